@@ -71,7 +71,6 @@ def run_explain(model: Path, image: Path, output: Path) -> None:
 
 def run_export(model: Path, output: Path) -> None:
     """Saves the model as ONNX."""
-
     export_onnx(_classifier(model), output)
     note(f"Saved {output}.")
 
