@@ -1,7 +1,9 @@
 """`train` and `train_many`: the loop as one call."""
 
+from collections import ChainMap
 from collections.abc import Sequence
 from dataclasses import replace
+from math import prod
 from typing import Any, NamedTuple
 
 import jax
@@ -10,6 +12,7 @@ import optax
 from jax import Array
 from jax.typing import ArrayLike
 
+from ..networks.forward import largest_map
 from ..networks.network import Network
 from ..threads import in_threads
 from .packing import Packing
@@ -17,7 +20,9 @@ from .racing import Progress, race, recent_loss
 from .recipe import Recipe
 from .run import Run, Sample
 
-LARGEST_GROUP = 256
+# The networks that an accelerator trains at once, and the numbers in their largest maps.
+LARGEST_GROUP, GROUP_VALUES = 256, 2**26
+# The images on which a network shows whether it has learned already.
 LOOKED_AT = 256
 
 
@@ -93,18 +98,23 @@ def train_many(
     images, targets = _checked(nets[0], images, targets, recipe)
     rngs, devices = _generator(key).spawn(len(nets)), jax.local_devices()
     samples = [Sample.of(images, targets, recipe.shift, device) for device in devices]
-    size = _group_size(len(nets), devices)
+    size = _group_size(nets, (recipe.batch_size, *images.shape[1:3]), devices)
+    # Trained networks and fresh ones need different recipes, and so cannot share a program.
+    recipes = [_keeping_progress(recipe, net, images, targets) for net in nets]
+    kinds = [[i for i, own in enumerate(recipes) if own == kind] for kind in dict.fromkeys(recipes)]
+    groups = [kind[start : start + size] for kind in kinds for start in range(0, len(kind), size)]
 
-    def train_group(index: int) -> list[tuple[Network, History]]:
-        own = slice(index * size, (index + 1) * size)
-        suited = _keeping_progress(recipe, nets[own][0], images, targets)
-        run = Run(nets[own], samples[index % len(devices)], suited, rngs[own], optimizer)
+    def train_group(number: int) -> dict[int, tuple[Network, History]]:
+        group, sample = groups[number], samples[number % len(devices)]
+        starts, streams = [nets[i] for i in group], [rngs[i] for i in group]
+        run = Run(starts, sample, recipes[group[0]], streams, optimizer)
         run.advance(recipe.steps)
-        return list(zip(run.networks(), map(History, run.losses), strict=True))
+        trained = zip(group, run.networks(), run.losses, strict=True)
+        return {i: (net, History(losses)) for i, net, losses in trained}
 
     threads = n_jobs if devices[0].platform == "cpu" else len(devices)
-    groups = in_threads(train_group, range(-(-len(nets) // size)), threads)
-    return [result for group in groups for result in group]
+    results = ChainMap(*in_threads(train_group, range(len(groups)), threads))
+    return [results[i] for i in range(len(nets))]
 
 
 def best_of_restarts(
@@ -141,9 +151,12 @@ def _is_constant(outputs: np.ndarray) -> bool:
     return bool(np.ptp(outputs, axis=0).max() <= 1e-6 * np.abs(outputs).max())
 
 
-def _group_size(count: int, devices: Sequence[Any]) -> int:
+def _group_size(nets: Sequence[Network], batch: tuple[int, ...], devices: Sequence[Any]) -> int:
     # A CPU is fastest with one network in its cache; an accelerator needs many to be busy.
-    return 1 if devices[0].platform == "cpu" else min(-(-count // len(devices)), LARGEST_GROUP)
+    if devices[0].platform == "cpu":
+        return 1
+    values = batch[0] * prod(largest_map(nets[0].layers, (batch[1], batch[2])))
+    return min(-(-len(nets) // len(devices)), LARGEST_GROUP, max(GROUP_VALUES // values, 1))
 
 
 def _generator(key: Array) -> np.random.Generator:

@@ -124,11 +124,23 @@ def test_runs_step_counts_and_sample_sizes_share_a_program():
 def test_networks_trained_in_one_program_equal_those_trained_alone(monkeypatch):
     nets = [MODEL.random_network(seed) for seed in range(3)]
     alone = poolcnn.train_many(nets, *bars(64), key=KEY, steps=4)
-    monkeypatch.setattr(fitting, "_group_size", lambda count, _: count)
+    monkeypatch.setattr(fitting, "_group_size", lambda nets, *_: len(nets))
     together = poolcnn.train_many(nets, *bars(64), key=KEY, steps=4)
     assert len({history.loss[-1] for _, history in alone}) == 3
     for (_, one), (_, other) in zip(alone, together, strict=True):
         assert_allclose(one.loss, other.loss, rtol=1e-3)
+
+
+@pytest.mark.parametrize("order", [(0, 1, 0), (1, 0, 1)])
+def test_trained_and_fresh_networks_in_one_call_are_each_treated_as_alone(order, monkeypatch):
+    choices = NET, poolcnn.train(NET, *bars(100), key=KEY, steps=300)[0]
+    nets = [choices[index] for index in order]
+    monkeypatch.setattr(fitting, "_group_size", lambda *_: 1)
+    alone = poolcnn.train_many(nets, *bars(64), key=KEY, steps=1)
+    monkeypatch.setattr(fitting, "_group_size", lambda *_: 3)
+    together = poolcnn.train_many(nets, *bars(64), key=KEY, steps=1)
+    assert [history.loss[0] < 0.05 for _, history in together] == list(order)
+    assert_allclose([h.loss for _, h in together], [h.loss for _, h in alone], rtol=1e-3)
 
 
 def test_every_local_device_gets_a_share():
