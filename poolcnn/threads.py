@@ -1,7 +1,7 @@
 """Independent work on several cores."""
 
 import threading
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import CancelledError, ThreadPoolExecutor
 from typing import TypeVar
 
@@ -37,6 +37,17 @@ def in_threads(
             return list(pool.map(call, items))
         finally:
             abandoned.set()
+
+
+def one_ahead(function: Callable[[Item], Result], items: Iterable[Item]) -> Iterator[Result]:
+    """Map in order, working out each result while the caller uses the one before."""
+    with ThreadPoolExecutor(1) as pool:
+        pending = []
+        for item in items:
+            pending.append(pool.submit(function, item))
+            if len(pending) > 1:
+                yield pending.pop(0).result()
+        yield from (future.result() for future in pending)
 
 
 def stop_if_abandoned() -> None:

@@ -26,12 +26,17 @@ class Batches:
         """(steps, batch, 4): each image's index, top row, left column, and whether to mirror it."""
         count = steps * self.recipe.batch_size
         epochs = -((len(self.waiting) - count) // self.size)
-        fresh = (self.order_rng.permutation(self.size) for _ in range(epochs))
-        order, self.waiting = np.split(np.concatenate([self.waiting, *fresh]), [count])
-        chance, shift = self.shift_rng.random((count, 3)), self.recipe.shift
-        corners = np.where(chance[:, :1] < UNSHIFTED_SHARE, shift, chance[:, 1:] * (2 * shift + 1))
-        mirrors = self.mirror_rng.random(count) < 0.5 * self.recipe.mirror
-        return np.column_stack([order, corners, mirrors]).astype(np.int32).reshape(steps, -1, 4)
+        fresh = self.order_rng.permuted(np.tile(np.arange(self.size), (epochs, 1)), axis=1)
+        order = np.concatenate([self.waiting, fresh.ravel()])
+        draws = np.zeros((count, 4), np.int32)
+        draws[:, 0], self.waiting = order[:count], order[count:]
+        if shift := self.recipe.shift:
+            chance = self.shift_rng.random((count, 3))
+            moved = chance[:, 1:] * (2 * shift + 1)
+            draws[:, 1:3] = np.where(chance[:, :1] < UNSHIFTED_SHARE, shift, moved)
+        if self.recipe.mirror:
+            draws[:, 3] = self.mirror_rng.random(count) < 0.5
+        return draws.reshape(steps, -1, 4)
 
 
 def with_margin(images: np.ndarray, shift: int) -> np.ndarray:

@@ -12,7 +12,7 @@ from jax import Array
 
 from ..networks.forward import choose_layout
 from ..networks.network import Network
-from ..threads import stop_if_abandoned
+from ..threads import one_ahead, stop_if_abandoned
 from .batches import Batches, assemble, with_margin
 from .normalization import fold, no_moments, pooled_moments
 from .packing import Packing
@@ -88,10 +88,10 @@ class Run:
     ) -> None:
         """Go through the whole schedule, times `pace`, in this many more steps."""
         schedule = np.ones(steps) if self.has_own_rates else self.recipe.rates(steps)
-        for rates in np.split(pace * schedule, range(self.chunk, steps, self.chunk)):
-            self.state, record = self._run(
-                self.sample, self._draw(len(rates)), rates, self.no_moments
-            )
+        chunks = np.split(pace * schedule, range(self.chunk, steps, self.chunk))
+        # Drawing for hundreds of networks takes as long as an accelerator needs to train them.
+        for rates, draws in zip(chunks, one_ahead(self._draw, map(len, chunks)), strict=True):
+            self.state, record = self._run(self.sample, draws, rates, self.no_moments)
             self.losses = np.concatenate([self.losses, record.loss], axis=1)
             stop_if_abandoned()
             if on_steps:
@@ -141,7 +141,8 @@ class Run:
     ) -> tuple[State, Record]:
         # Chunks are filled to one length, so that any number of steps runs the same program.
         count, spare = len(rates), self.chunk - len(rates)
-        x, y = self._assemble(sample, np.pad(draws, [(0, 0), (0, spare), (0, 0), (0, 0)]))
+        draws = np.pad(draws, [(0, 0), (0, spare), (0, 0), (0, 0)]) if spare else draws
+        x, y = self._assemble(sample, draws)
         rates = np.pad(rates, (0, spare)).astype(x.dtype)
         state = jax.device_put(self.state, x.sharding)
         state, record = run_steps(self.method, state, x, y, fixed, rates, count)
