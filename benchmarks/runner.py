@@ -60,11 +60,15 @@ def run(
 
 
 def prepare_jax() -> None:
-    """Gives JAX one thread and the compilation cache. A job calls this before it uses JAX."""
+    """Gives JAX one core and the compilation cache. A job calls this before it uses JAX."""
+    import jax
+
     from poolcnn.cache import enable_compilation_cache
 
     # A second core does little inside one small step, and much as a second worker.
     os.environ.setdefault("PJRT_NPROC", "1")
+    # The workers would fight over a GPU, which one small network cannot fill anyway.
+    jax.config.update("jax_platforms", os.environ.get("JAX_PLATFORMS", "cpu"))
     enable_compilation_cache()
 
 

@@ -1,6 +1,10 @@
+import os
+
 import jax
 from hypothesis import HealthCheck, settings
 
+# Several test processes share a GPU, so none may reserve most of its memory.
+os.environ.setdefault("XLA_PYTHON_CLIENT_PREALLOCATE", "false")
 jax.config.update("jax_numpy_rank_promotion", "raise")
 
 # Compiles make single examples slow, so no profile has a deadline.

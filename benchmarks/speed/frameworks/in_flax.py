@@ -13,6 +13,8 @@ from jax import Array
 from ..problem import Problem
 from . import LEARNING_RATE, Trainer, Variant, batch_indices
 
+LOOP_STEPS = 20
+
 
 class StockNetwork(nn.Module):
     """`layers` holds ("conv", kernel shape), ("max", size) and ("sub", size)."""
@@ -54,7 +56,7 @@ class Runner:
 
     def trainer(self, images: np.ndarray, targets: np.ndarray, batch_size: int) -> Trainer:
         optimizer = optax.adam(LEARNING_RATE)
-        data = jax.device_put((images, targets))
+        data, on_accelerator = jax.device_put((images, targets)), jax.default_backend() != "cpu"
 
         def loss_of(variables: Any, x: Array, y: Array) -> Array:
             return jnp.mean((self.model.apply(variables, x) - y) ** 2)
@@ -70,11 +72,22 @@ class Runner:
             state = jax.tree.map(lambda leaf: np.stack([leaf] * self.copies), state)
         compiled = jax.jit(jax.vmap(step, (0, None, None)) if self.copies > 1 else step)
 
+        @jax.jit
+        def loop(state: Any, data: tuple[Array, Array], batches: Array) -> tuple[Any, Array]:
+            return jax.lax.scan(lambda state, batch: compiled(state, data, batch), state, batches)
+
         def train(steps: int) -> float:
             nonlocal state
-            for batch in batch_indices(len(images), steps, batch_size):
+            batches = batch_indices(len(images), steps, batch_size)
+            # An accelerator gains from a compiled loop; a CPU's convolutions are far slower in one.
+            looped = steps - steps % LOOP_STEPS if on_accelerator else 0
+            for chunk in batches[:looped].reshape(-1, LOOP_STEPS, batch_size):
+                state, loss = loop(state, data, chunk)
+            for batch in batches[looped:]:
                 state, loss = compiled(state, data, batch)
             jax.block_until_ready(state)
             return float(np.asarray(loss).mean())
 
+        if on_accelerator:  # compiled now, and not within a timing
+            loop(state, data, batch_indices(len(images), LOOP_STEPS, batch_size))
         return train

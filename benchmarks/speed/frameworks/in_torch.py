@@ -1,6 +1,8 @@
 """The network in PyTorch; several copies of it run as one network of grouped convolutions."""
 
 import os
+from collections.abc import Callable
+from copy import deepcopy
 
 import numpy as np
 import torch
@@ -11,6 +13,8 @@ from ..problem import Problem
 from . import LEARNING_RATE, Trainer, Variant, batch_indices
 
 DEVICE = torch.device("cuda" if torch.cuda.is_available() else "cpu")
+
+Step = Callable[[torch.Tensor], torch.Tensor]
 
 
 class GroupedNetwork(nn.Module):
@@ -71,14 +75,48 @@ class Runner:
     def trainer(self, images: np.ndarray, targets: np.ndarray, batch_size: int) -> Trainer:
         x = torch.from_numpy(images).to(DEVICE).permute(0, 3, 1, 2)
         x, y = x.contiguous(memory_format=self.layout), torch.from_numpy(targets).to(DEVICE)
-        optimizer = torch.optim.Adam(self.network.parameters(), LEARNING_RATE, fused=True)
+        optimizer = torch.optim.Adam(
+            self.network.parameters(), LEARNING_RATE, fused=True, capturable=DEVICE.type == "cuda"
+        )
+
+        def step(batch: torch.Tensor) -> torch.Tensor:
+            losses = (self.network(x[batch]) - y[batch, None]).square().mean(0)
+            optimizer.zero_grad()
+            losses.sum().backward()
+            optimizer.step()
+            return losses.detach()
+
+        take_step: Step = step
+        if DEVICE.type == "cuda":
+            start = deepcopy(self.network.state_dict())
+            take_step = _as_cuda_graph(step, batch_size)
+            self.network.load_state_dict(start)  # undoes the steps that recording took
+            for state in optimizer.state.values():
+                for tensor in state.values():
+                    tensor.zero_()
 
         def train(steps: int) -> float:
             for batch in torch.from_numpy(batch_indices(len(x), steps, batch_size)).to(DEVICE):
-                losses = (self.network(x[batch]) - y[batch, None]).square().mean(0)
-                optimizer.zero_grad()
-                losses.sum().backward()
-                optimizer.step()
+                losses = take_step(batch)
             return losses.mean().item()
 
         return train
+
+
+def _as_cuda_graph(step: Step, batch_size: int) -> Step:
+    """The same step as one launch. Small networks would otherwise wait for Python."""
+    slot = torch.arange(batch_size, dtype=torch.int32, device=DEVICE)
+    graph, stream = torch.cuda.CUDAGraph(), torch.cuda.Stream()
+    torch.cuda.synchronize()
+    with torch.cuda.stream(stream):
+        for _ in range(3):  # cuDNN chooses its kernels, and Adam makes its state
+            step(slot)
+    with torch.cuda.graph(graph, stream=stream):
+        losses = step(slot)
+
+    def replay(batch: torch.Tensor) -> torch.Tensor:
+        slot.copy_(batch)
+        graph.replay()
+        return losses
+
+    return replay
