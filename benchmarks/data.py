@@ -24,7 +24,7 @@ class RealImages:
 
 
 def load(name: str, folder: Path | None = None) -> RealImages:
-    """Loads 32×32 `uint8` images with their original class ids.
+    """Load 32×32 `uint8` images with their original class ids.
 
     Args:
         name: One of `NAMES`. The two-class sets are grey.

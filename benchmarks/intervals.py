@@ -17,7 +17,7 @@ class Estimate(NamedTuple):
     runs: int
 
     def cell(self, digits: int = 3) -> str:
-        """Returns "value ± margin [runs]"."""
+        """Return "value ± margin [runs]"."""
         if not self.runs:
             return MISSING
         margin = f" ± {self.margin:.{digits}f}" if self.runs > 1 else ""
@@ -25,7 +25,7 @@ class Estimate(NamedTuple):
 
 
 def mean(values: Sequence[float]) -> Estimate:
-    """Returns the mean of one value a run, with Student's interval."""
+    """Return the mean of one value a run, with Student's interval."""
     if len(values) < 2:
         return Estimate(values[0] if values else np.nan, np.nan, len(values))
     margin = scipy.stats.t.ppf(0.975, len(values) - 1) * np.std(values, ddof=1) / len(values) ** 0.5
@@ -33,12 +33,12 @@ def mean(values: Sequence[float]) -> Estimate:
 
 
 def paired_differences(first: Mapping[int, float], second: Mapping[int, float]) -> dict[int, float]:
-    """Returns first − second for each seed that both have."""
+    """Return first − second for each seed that both have."""
     return {seed: first[seed] - second[seed] for seed in first if seed in second}
 
 
 def log_log_slope(x: Sequence[float], runs: Sequence[Sequence[float]]) -> Estimate:
-    """Returns the least-squares slope of log(mean over runs) against log(x).
+    """Return the least-squares slope of log(mean over runs) against log(x).
 
     Theorem 1 bounds an expectation, so the mean comes before the logarithm. The interval is the
     jackknife's over whole runs, which allows for the test set that a run's points share.

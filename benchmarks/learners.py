@@ -29,7 +29,7 @@ class MaxPoolNetwork:
     depth: int = 1
 
     def estimate(self, sample: theory.Sample, images: np.ndarray, seed: int) -> np.ndarray:
-        """Trains on the sample and returns the estimate of η for `images`."""
+        """Train on the sample and return the estimate of η for `images`."""
         pools, shape = tuple(sample.model.pools), sample.images.shape[1:]
         model = poolcnn.PoolCNN.for_level(
             "max-pool",
@@ -58,7 +58,7 @@ class DenseNetwork:
     penalties: tuple[float, ...] = (0.1, 10)
 
     def estimate(self, sample: theory.Sample, images: np.ndarray, seed: int) -> np.ndarray:
-        """Trains on the sample and returns the estimate of η for `images`."""
+        """Train on the sample and return the estimate of η for `images`."""
         network = MLPRegressor(
             hidden_layer_sizes=self.hidden, batch_size=64, early_stopping=True, random_state=seed
         )
@@ -73,7 +73,7 @@ class NearestNeighbours:
     counts: tuple[int, ...] = (1, 3, 7, 15, 31, 63, 127, 255)
 
     def estimate(self, sample: theory.Sample, images: np.ndarray, seed: int) -> np.ndarray:
-        """Trains on the sample and returns the estimate of η for `images`."""
+        """Train on the sample and return the estimate of η for `images`."""
         counts = [count for count in self.counts if 2 * count <= len(sample.labels)]
         return _tuned(KNeighborsRegressor(), {"n_neighbors": counts}, sample, images, seed)
 
@@ -84,7 +84,7 @@ Learner = MaxPoolNetwork | DenseNetwork | NearestNeighbours
 def fit_learner(
     learner: Learner, model: str, n: int, image_size: int, test_size: int, seed: int
 ) -> dict[str, Any]:
-    """Returns the excess risk of one fit. Knowing η, it needs no test labels, nor their noise."""
+    """Return the excess risk of one fit. Knowing η, it needs no test labels, nor their noise."""
     prepare_jax()
     sample = MODELS[model](n, image_size, [seed, n])
     test = MODELS[model](test_size, image_size, [seed, 0])
@@ -101,7 +101,7 @@ def fit_learner(
 def _tuned(
     regressor: BaseEstimator, grid: dict, sample: theory.Sample, images: np.ndarray, seed: int
 ) -> np.ndarray:
-    """Chooses from the grid by splitting the sample, refits on all of it, and predicts."""
+    """Choose from the grid by splitting the sample, refit on all of it, and predict."""
     centre = sample.images.mean()
     train, test = ((x - centre).reshape(len(x), -1) for x in (sample.images, images))
     split = ShuffleSplit(1, test_size=0.2, random_state=seed)

@@ -27,7 +27,7 @@ class Parser(argparse.ArgumentParser):
         add("--report-only", action="store_true", help="run nothing; report what is finished")
 
     def parse(self, argv: Sequence[str] | None = None) -> argparse.Namespace:
-        """Parses the arguments and fills in the defaults that depend on `--quick`."""
+        """Parse the arguments and fill in the defaults that depend on `--quick`."""
         options = self.parse_args(argv)
         if options.runs is None:
             options.runs = QUICK_RUNS if options.quick else self.runs
@@ -37,7 +37,7 @@ class Parser(argparse.ArgumentParser):
 
 
 def count(text: str) -> int:
-    """Reads a whole number that is not negative."""
+    """Read a whole number that is not negative."""
     if int(text) < 0:
         raise argparse.ArgumentTypeError(f"{text} is negative; pass 0 or more")
     return int(text)
@@ -46,7 +46,7 @@ def count(text: str) -> int:
 def collect(
     jobs: Sequence[Job], options: argparse.Namespace, reuse: Sequence[Path] = ()
 ) -> list[Record]:
-    """Returns the jobs' records, after running what is missing unless `--report-only` is set."""
+    """Return the jobs' records, after running what is missing unless `--report-only` is set."""
     path = options.out / RESULTS_FILE
     if options.report_only:
         return results.load(jobs, *reuse, path)
@@ -56,7 +56,7 @@ def collect(
 def finish(
     jobs: Sequence[Job], records: Sequence[Record], options: argparse.Namespace, *parts: str | Table
 ) -> None:
-    """Writes the report, and then ends with a non-zero status if a job was run and failed."""
+    """Write the report, and then end with a non-zero status if a job was run and failed."""
     warning = ["**A quick run: its figures mean nothing.**"] if options.quick else []
     write_report(options.out, *warning, *parts)
     if len(records) < len(jobs) and not options.report_only:

@@ -15,7 +15,7 @@ DPI = 130
 def example_sheet(
     path: Path, images: np.ndarray, labels: np.ndarray, names: Mapping[int, str]
 ) -> str:
-    """Draws two rows of grey images in [0, 1] for each class, and returns a Markdown link."""
+    """Draw two rows of grey images in [0, 1] for each class, and return a Markdown link."""
     figure = Figure(figsize=(8, 2.3 * len(names)), layout="constrained")
     panels = figure.subfigures(len(names), squeeze=False).flat
     for panel, (label, name) in zip(panels, names.items(), strict=True):
@@ -29,7 +29,7 @@ def example_sheet(
 def error_plot(
     path: Path, records: Sequence[Record], sizes: Sequence[int], published: Published
 ) -> str:
-    """Draws each run's test error with our medians and the paper's, and returns a link."""
+    """Draw each run's test error with our medians and the paper's, and return a link."""
     figure = Figure(figsize=(8, 3.6), layout="constrained")
     axes = figure.subplots(1, len(sizes), sharey=True)
     for column, (axis, n) in enumerate(zip(axes, sizes, strict=True)):
@@ -48,7 +48,7 @@ def error_plot(
 
 
 def shared_legend(figure: Figure) -> None:
-    """Puts one legend under all panels, with each label once."""
+    """Put one legend under all panels, with each label once."""
     entries = {
         label: handle
         for axis in figure.axes
@@ -58,7 +58,7 @@ def shared_legend(figure: Figure) -> None:
 
 
 def save(figure: Figure, path: Path, description: str) -> str:
-    """Writes a PNG, and returns its Markdown link for a report in the same folder."""
+    """Write a PNG, and return its Markdown link for a report in the same folder."""
     path.parent.mkdir(parents=True, exist_ok=True)
     figure.savefig(path, dpi=DPI)
     return f"![{description}]({path.name})"

@@ -35,7 +35,7 @@ class Shapes:
 
 
 def draw(source: Shapes | RealImages, n: int, seed: int) -> Dataset:
-    """Returns a run's n training images and its test set, which all families share."""
+    """Return a run's n training images and its test set, which all families share."""
     if isinstance(source, Shapes):
         return Dataset(*datasets.shapes(n, 2 * seed), *_test_shapes(source.test_size, 2 * seed + 1))
     x_train, y_train, x_test, y_test = source.arrays
@@ -56,7 +56,7 @@ def protocol_job(
     quick: bool,
     **settings: Any,
 ) -> Job:
-    """Returns the job for `PoolCNNClassifier.paper(family, **settings)` on one sample."""
+    """Return the job for `PoolCNNClassifier.paper(family, **settings)` on one sample."""
     if quick:
         settings |= QUICK
     classifier = PoolCNNClassifier.paper(family, random_state=seed, n_jobs=1, **settings)
@@ -72,7 +72,7 @@ def protocol_job(
 def fit_protocol(
     source: Shapes | RealImages, classifier: PoolCNNClassifier, n: int, seed: int
 ) -> dict[str, Any]:
-    """Selects and trains a network on one sample, and only then looks at the test set."""
+    """Select and train a network on one sample, and only then look at the test set."""
     prepare_jax()
     data = draw(source, n, seed)
     return measure(clone(classifier).fit(data.x_train, data.y_train), data)
@@ -90,7 +90,7 @@ def fit_and_rewrite(
 
 
 def measure(fitted: PoolCNNClassifier, data: Dataset) -> dict[str, Any]:
-    """Returns the test error, the paper's objective on the training images, and the choice."""
+    """Return the test error, the paper's objective on the training images, and the choice."""
     outputs = np.asarray(fitted.network_(fitted.prepare(data.x_train)))
     return {
         "error": 1 - fitted.score(data.x_test, data.y_test),
@@ -104,7 +104,7 @@ def measure(fitted: PoolCNNClassifier, data: Dataset) -> dict[str, Any]:
 def error_table(
     name: str, records: Sequence[Record], sizes: Sequence[int], published: Published
 ) -> Table:
-    """Returns each family's test errors at the smaller and the larger n, beside the paper's."""
+    """Return each family's test errors at the smaller and the larger n, beside the paper's."""
     header = ["Family"]
     for n, which in zip(sizes, ("smaller", "larger"), strict=True):
         header += [f"n = {n}", f"Paper, {which} n"]

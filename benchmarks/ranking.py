@@ -23,7 +23,7 @@ F1, F2, F3, F4 = FAMILIES
 
 
 def uncapped_jobs(runs: int, *, quick: bool, whole_grid: bool) -> list[Job]:
-    """Returns Table 2's jobs without the cap; F₁ and F₂ are also rewritten as F₃."""
+    """Return Table 2's jobs without the cap; F₁ and F₂ are also rewritten as F₃."""
     settings = {"max_weights": None} | ({} if whole_grid else GRID)
     jobs = [
         protocol_job(
@@ -41,7 +41,7 @@ def uncapped_jobs(runs: int, *, quick: bool, whole_grid: bool) -> list[Job]:
 
 
 def family_table(arms: dict[str, list[Record]]) -> Table:
-    """Returns each family's test error in each arm of the experiment."""
+    """Return each family's test error in each arm of the experiment."""
     rows = [
         [arm, *(median_iqr([r["error"] for r in select(found, family=f)]) for f in FAMILIES)]
         for arm, found in arms.items()
@@ -50,7 +50,7 @@ def family_table(arms: dict[str, list[Record]]) -> Table:
 
 
 def origin_table(capped: list[Record], uncapped: list[Record]) -> Table:
-    """Returns networks of F₃ by how they were found, with their objective and size."""
+    """Return networks of F₃ by how they were found, with their objective and size."""
     origins = {
         "Trained as F₃, capped": [r.result for r in select(capped, family=F3)],
         "Trained as F₃, no cap": [r.result for r in select(uncapped, family=F3)],
@@ -71,7 +71,7 @@ def origin_table(capped: list[Record], uncapped: list[Record]) -> Table:
 
 
 def gap_table(plain: list[Record], capped: list[Record], uncapped: list[Record]) -> Table:
-    """Returns the gap between F₃ and F₁ under each condition, and what each change removes."""
+    """Return the gap between F₃ and F₁ under each condition, and what each change removes."""
     rewritten = {r["seed"]: r["rewritten"]["error"] for r in select(uncapped, family=F1)}
     gaps = {
         "Plain optimiser, capped": _gap(plain),
@@ -96,7 +96,7 @@ def _gap(records: list[Record]) -> dict[int, float]:
 
 
 def main(argv: Sequence[str] | None = None) -> None:
-    """Runs the experiment and writes its report."""
+    """Run the experiment and write its report."""
     parser = Parser("ranking", __doc__, RUNS)
     parser.add_argument(
         "--whole-grid", action="store_true", help="lift the cap on all of the grid (slow)"

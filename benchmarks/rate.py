@@ -53,7 +53,7 @@ class Sweep(NamedTuple):
         ]
 
     def slope(self, risks: list[dict[int, float]]) -> str:
-        """Returns the log-log slope, from the runs that finished every value."""
+        """Return the log-log slope, from the runs that finished every value."""
         seeds = [seed for seed in risks[0] if all(seed in point for point in risks)]
         return log_log_slope(self.values, [[point[s] for point in risks] for s in seeds]).cell(2)
 
@@ -71,7 +71,7 @@ BOUND_SHAPES = {
 
 
 def jobs(runs: int, sweeps: Sequence[Sweep], *, quick: bool) -> list[Job]:
-    """Returns the jobs run by run. A point on both sweeps is fitted once."""
+    """Return the jobs run by run. A point on both sweeps is fitted once."""
     steps = QUICK_STEPS if quick else PAPER_RECIPE.steps
     recipe = dataclasses.replace(PAPER_RECIPE, steps=steps, restarts=RESTARTS)
     learners: list[Learner] = [MaxPoolNetwork(recipe), DenseNetwork(), NearestNeighbours()]
@@ -91,7 +91,7 @@ def jobs(runs: int, sweeps: Sequence[Sweep], *, quick: bool) -> list[Job]:
 
 
 def sweep_table(sweep: Sweep, records: Sequence[Record]) -> Table:
-    """Returns the mean excess risk at each value, and the fitted slope."""
+    """Return the mean excess risk at each value, and the fitted slope."""
     rows = []
     for model in MODELS:
         for learner in LEARNERS:
@@ -104,7 +104,7 @@ def sweep_table(sweep: Sweep, records: Sequence[Record]) -> Table:
 
 
 def objective_table(sweep: Sweep, records: Sequence[Record]) -> Table:
-    """Returns how far F₁'s squared error on its own sample lies above that of η."""
+    """Return how far F₁'s squared error on its own sample lies above that of η."""
     rows = []
     for model in MODELS:
         found = select(records, model=model, learner=LEARNERS[0], **sweep.fixed)
@@ -114,7 +114,7 @@ def objective_table(sweep: Sweep, records: Sequence[Record]) -> Table:
 
 
 def sweep_plot(folder: Path, sweep: Sweep, records: Sequence[Record]) -> str:
-    """Draws the means with their intervals and the shape of the theorem's bound."""
+    """Draw the means with their intervals and the shape of the theorem's bound."""
     figure = Figure(figsize=(9, 5), layout="constrained")
     x = np.array(sweep.values)
     shape, formula = BOUND_SHAPES[sweep.varied]
@@ -138,7 +138,7 @@ def sweep_plot(folder: Path, sweep: Sweep, records: Sequence[Record]) -> str:
 
 
 def main(argv: Sequence[str] | None = None) -> None:
-    """Runs the experiment and writes its report."""
+    """Run the experiment and write its report."""
     options = Parser("rate", __doc__, RUNS).parse(argv)
     sweeps = QUICK_SWEEPS if options.quick else SWEEPS
     wanted = jobs(options.runs, sweeps, quick=options.quick)

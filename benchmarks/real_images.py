@@ -35,14 +35,14 @@ PUBLISHED = {
 
 
 def stand_in(name: str) -> RealImages:
-    """Returns shapes in the layout of a real set, so that `--quick` needs no download."""
+    """Return shapes in the layout of a real set, so that `--quick` needs no download."""
     images, labels = datasets.shapes(400, image_size=32)
     x, y = np.rint(255 * images).astype(np.uint8), np.array(list(CLASSES[name]))[labels]
     return RealImages(name, "stand-in", Dataset(x[:200], y[:200], x[200:], y[200:]))
 
 
 def main(argv: Sequence[str] | None = None) -> None:
-    """Runs the experiment and writes its report."""
+    """Run the experiment and write its report."""
     parser = Parser("real_images", __doc__, RUNS)
     parser.add_argument("--data", type=Path, metavar="FOLDER", help=data.DATA_HELP)
     options = parser.parse(argv)

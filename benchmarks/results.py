@@ -50,12 +50,12 @@ class Record:
 
 
 def select(records: Iterable[Record], **wanted: Any) -> list[Record]:
-    """Returns the records that have the wanted values, as in `select(records, n=200)`."""
+    """Return the records that have the wanted values, as in `select(records, n=200)`."""
     return [r for r in records if all(r[name] == value for name, value in wanted.items())]
 
 
 def append(path: Path, job: Job, outcome: dict[str, Any]) -> None:
-    """Adds one line of JSON: the job's identity and its outcome, a `result` or a `failure`."""
+    """Add one line of JSON: the job's identity and its outcome, a `result` or a `failure`."""
     line = _to_json({"job": job.identity} | outcome) + "\n"
     path.parent.mkdir(parents=True, exist_ok=True)
     with path.open("a+b") as file:
@@ -66,7 +66,7 @@ def append(path: Path, job: Job, outcome: dict[str, Any]) -> None:
 
 
 def load(jobs: Sequence[Job], *paths: Path) -> list[Record]:
-    """Returns the records that the files hold for these jobs, in the order of the jobs."""
+    """Return the records that the files hold for these jobs, in the order of the jobs."""
     outcomes = {}
     for path in filter(Path.exists, paths):
         for line in path.read_bytes().splitlines():

@@ -31,7 +31,7 @@ HEADER = (
 
 
 def main(argv: Sequence[str] | None = None) -> None:
-    """Prints the table, and ends with a non-zero status if a label changed."""
+    """Print the table, and end with a non-zero status if a label changed."""
     parser = argparse.ArgumentParser("python -m benchmarks.rewrites", description=__doc__)
     parser.add_argument("model", type=Path, help="a saved classifier")
     parser.add_argument("data", type=Path, help="an .npz file with the images in x_test")

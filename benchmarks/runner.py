@@ -28,7 +28,7 @@ def run(
     scheduler: str | None = None,
     reuse: Sequence[Path] = (),
 ) -> list[Record]:
-    """Runs the jobs that have no result yet, in order, and appends each outcome to a file.
+    """Run the jobs that have no result yet, in order, and append each outcome to a file.
 
     A job that fails is reported on stderr and in the file, and is tried again by the next call.
 
@@ -60,7 +60,7 @@ def run(
 
 
 def prepare_jax() -> None:
-    """Gives JAX one core and the compilation cache. A job calls this before it uses JAX."""
+    """Give JAX one core and the compilation cache. A job calls this before it uses JAX."""
     import jax
 
     from poolcnn.cache import enable_compilation_cache
@@ -86,7 +86,7 @@ def _backend(n_jobs: int, scheduler: str | None) -> Iterator[None]:
 
 
 def _outcomes(jobs: Sequence[Job]) -> Iterator[tuple[Job, dict[str, Any]]]:
-    """Yields each job with its outcome as it finishes, even if workers die."""
+    """Yield each job with its outcome as it finishes, even if workers die."""
     pending, alone = dict(enumerate(jobs)), False
     while pending:
         batch = list(pending.items())[: 1 if alone else None]

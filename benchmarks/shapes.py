@@ -22,12 +22,12 @@ PUBLISHED = (
 
 
 def source(quick: bool) -> Shapes:
-    """Returns the data of Table 2."""
+    """Return the data of Table 2."""
     return Shapes(test_size=200) if quick else Shapes()
 
 
 def jobs(runs: int, sizes: Sequence[int], *, quick: bool, plain: bool = False) -> list[Job]:
-    """Returns the jobs run by run, so that an experiment cut short has a balanced table."""
+    """Return the jobs run by run, so that an experiment cut short has a balanced table."""
     labels = {"optimiser": "plain" if plain else "default"}
     return [
         protocol_job(
@@ -45,7 +45,7 @@ def _plain(n: int) -> dict:
 
 
 def main(argv: Sequence[str] | None = None) -> None:
-    """Runs the experiment and writes its report."""
+    """Run the experiment and write its report."""
     parser = Parser("shapes", __doc__, RUNS)
     parser.add_argument(
         "--plain-runs",

@@ -31,19 +31,19 @@ class Table:
     rows: Sequence[Sequence[str]]
 
     def markdown(self) -> str:
-        """Returns a pipe table."""
+        """Return a pipe table."""
         lines = self.header, ["---"] * len(self.header), *self.rows
         cells = ([cell.replace("|", r"\|") for cell in line] for line in lines)
         return "\n".join(f"| {' | '.join(line)} |" for line in cells)
 
     def csv(self) -> str:
-        """Returns comma-separated values."""
+        """Return comma-separated values."""
         text = io.StringIO()
         csv.writer(text, lineterminator="\n").writerows([self.header, *self.rows])
         return text.getvalue()
 
     def latex(self) -> str:
-        """Returns a `tabular` that needs no package."""
+        """Return a `tabular` that needs no package."""
         header, *rows = (
             " & ".join(cell.translate(_LATEX) for cell in line) + r" \\"
             for line in (self.header, *self.rows)
@@ -53,7 +53,7 @@ class Table:
 
 
 def write_report(folder: Path, *parts: str | Table) -> None:
-    """Prints paragraphs and tables as Markdown, and writes `report.md` and each table's files."""
+    """Print paragraphs and tables as Markdown, and write `report.md` and each table's files."""
     folder.mkdir(parents=True, exist_ok=True)
     for table in parts:
         if isinstance(table, Table):
@@ -69,7 +69,7 @@ def write_report(folder: Path, *parts: str | Table) -> None:
 
 
 def median_iqr(values: Sequence[float], digits: int = 3) -> str:
-    """Returns the cell "median (interquartile range) [number of values]"."""
+    """Return the cell "median (interquartile range) [number of values]"."""
     if not values:
         return MISSING
     lower, median, upper = np.percentile(values, [25, 50, 75])
@@ -77,7 +77,7 @@ def median_iqr(values: Sequence[float], digits: int = 3) -> str:
 
 
 def cost(records: Sequence[Record]) -> str:
-    """Returns a sentence on the time that the jobs took and the machines that ran them."""
+    """Return a sentence on the time that the jobs took and the machines that ran them."""
     if not records:
         return "No job has finished."
     minutes = sum(record.seconds for record in records) / 60
@@ -87,7 +87,7 @@ def cost(records: Sequence[Record]) -> str:
 
 @functools.cache
 def hardware() -> str:
-    """Names this machine's processor and the versions of Python and JAX."""
+    """Name this machine's processor and the versions of Python and JAX."""
     cpuinfo = Path("/proc/cpuinfo")  # on Linux, `platform` knows only the architecture
     lines = cpuinfo.read_text().splitlines() if cpuinfo.exists() else []
     names = (line.partition(":")[2].strip() for line in lines if line.startswith("model name"))

@@ -13,7 +13,7 @@ _GREY_MODES = ("1", "L", "LA", "La")
 
 
 def read_image(path: str | os.PathLike[str], *, at_least: int | None = None) -> np.ndarray:
-    """Reads a PNG, JPEG, TIFF, BMP, WebP or GIF file.
+    """Read a PNG, JPEG, TIFF, BMP, WebP or GIF file.
 
     The EXIF orientation is applied, transparency is laid over white, and of several frames the
     first is taken.
@@ -46,7 +46,7 @@ def read_image(path: str | os.PathLike[str], *, at_least: int | None = None) -> 
 
 
 def visible_pixels(image: Image.Image, at_least: int | None = None) -> np.ndarray:
-    """Returns what `read_image` returns, for an open Pillow image."""
+    """Return what `read_image` returns, for an open Pillow image."""
     if at_least and (factor := max(image.size) // at_least) > 1:
         # JPEG can skip the fine detail while decoding.
         image.draft(None, (max(image.width // factor, 1), max(image.height // factor, 1)))
@@ -68,7 +68,7 @@ def _over_white(image: Image.Image) -> Image.Image:
 
 
 def _deep_grey(image: Image.Image, tiff_tags: dict) -> Image.Image:
-    """Scales grey of more than 8 bits to [0, 1]; Pillow's own conversion would clip it at 255."""
+    """Scale grey of more than 8 bits to [0, 1]; Pillow's own conversion would clip it at 255."""
     bits = min(tiff_tags.get(ExifTags.Base.BitsPerSample, (16,))[0], 16)
     white = 1 if image.mode == "F" else 2**bits - 1
     values = np.array(image, np.float32)

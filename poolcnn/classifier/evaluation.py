@@ -65,7 +65,7 @@ class Evaluation:
 def evaluate(
     classifier: PoolCNNClassifier, X: Any, y: ArrayLike, groups: ArrayLike | None = None
 ) -> Evaluation:
-    """Scores a fitted classifier on images that it was not trained on.
+    """Score a fitted classifier on images that it was not trained on.
 
     Args:
         classifier: The fitted classifier.
@@ -97,7 +97,7 @@ def evaluate(
 
 
 def match_labels(classes: np.ndarray, labels: ArrayLike) -> tuple[tuple, np.ndarray]:
-    """Returns `classes` followed by any other labels, and each label's place among them."""
+    """Return `classes` followed by any other labels, and each label's place among them."""
     names = classes.tolist()
     distinct, inverse = np.unique(labels, return_inverse=True)
     places = []

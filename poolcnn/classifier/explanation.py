@@ -69,7 +69,7 @@ class Explanation:
 
 
 def explain(classifier: PoolCNNClassifier, image: Any) -> Explanation:
-    """Classifies one image, and finds the score of each window and the window that won.
+    """Classify one image, and find the score of each window and the window that won.
 
     Args:
         classifier: The fitted classifier.

@@ -30,7 +30,7 @@ class Inputs:
 
     @classmethod
     def parse(cls, X: Any) -> "Inputs":
-        """Validates what a user passed as `X`."""
+        """Validate what a user passed as `X`."""
         if isinstance(X, Picture):
             raise ValueError("X is a single image or path, not a list of them; pass [X].")
         if not _is_list_of_images(X):
@@ -62,7 +62,7 @@ class Inputs:
         return self.array_shape[1] if self.array_shape and len(self.array_shape) == 2 else None
 
     def in_groups(self, size: int) -> Iterator[list[Source]]:
-        """Yields the sources of `size` images at a time."""
+        """Yield the sources of `size` images at a time."""
         if self.array_shape:
             (array,) = self.arrays
             return ([array[i : i + size]] for i in range(0, len(array), size))

@@ -43,7 +43,7 @@ class Preprocessing:
     def fit(
         cls, X: Any, image_size: int | Shape | None = None, *, keep_size: bool = False
     ) -> tuple["Preprocessing", np.ndarray]:
-        """Reads the training images once, and settles how all images are prepared.
+        """Read the training images once, and settle how all images are prepared.
 
         Args:
             X: An array of images, one flattened image a row, or a list of paths and arrays.
@@ -96,14 +96,14 @@ class Preprocessing:
         return self.row_length or math.prod(self.image_shape) * self.channels
 
     def standardized(self, pixels: np.ndarray) -> np.ndarray:
-        """Applies the standardisation, if there is one, to each image of (N, H, W, C)."""
+        """Apply the standardisation, if there is one, to each image of (N, H, W, C)."""
         if not self.standardize:
             return pixels
         centred = pixels - pixels.mean(axis=(1, 2, 3), keepdims=True)
         return centred / np.sqrt((centred**2).mean(axis=(1, 2, 3), keepdims=True) + VARIANCE_FLOOR)
 
     def chunks(self, X: Any, size: int) -> Iterator[np.ndarray]:
-        """Yields the prepared images of `X` in order, `size` at a time and then the rest."""
+        """Yield the prepared images of `X` in order, `size` at a time and then the rest."""
         if isinstance(X, Loaded):
             yield from (self.standardized(X.pixels[i : i + size]) for i in range(0, len(X), size))
             return

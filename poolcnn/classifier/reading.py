@@ -21,13 +21,13 @@ _MAX_THREADS = 4  # each holds a decoded photo
 
 
 def map_pieces(read: Callable[[Source], np.ndarray], sources: list[Source]) -> list[np.ndarray]:
-    """Applies `read` to each file and to each piece of an array, in order."""
+    """Apply `read` to each file and to each piece of an array, in order."""
     threads = min(joblib.cpu_count(), _MAX_THREADS)
     return in_threads(read, list(_pieces(sources)), threads)  # decoding releases the GIL
 
 
 def read_piece(source: Source, values: ValueScale, frame: Shape | None = None) -> np.ndarray:
-    """Returns (N, H, W, C) with white at 1. Files keep only the detail that `frame` can use."""
+    """Return (N, H, W, C) with white at 1. Files keep only the detail that `frame` can use."""
     if isinstance(source, np.ndarray):
         return values.scaled(source)
     at_least = _DETAIL * max(frame) if frame else None
@@ -37,7 +37,7 @@ def read_piece(source: Source, values: ValueScale, frame: Shape | None = None) -
 
 
 def conformed(images: np.ndarray, frame: Shape, channels: int) -> np.ndarray:
-    """Brings (N, H, W, C) to the given size and number of channels."""
+    """Bring (N, H, W, C) to the given size and number of channels."""
     images = letterbox(images, frame)
     given = images.shape[3]
     if given == channels:

@@ -14,7 +14,7 @@ MAX_SIDE = 1024
 
 
 def checked_size(image_size: Any) -> int | Shape | None:
-    """Returns a valid `image_size` as plain integers."""
+    """Return a valid `image_size` as plain integers."""
     if image_size is None:
         return None
     is_pair = isinstance(image_size, tuple | list) and len(image_size) == 2
@@ -53,7 +53,7 @@ def margins(shape: Shape, frame: Shape) -> Shape:
 
 
 def resize(images: np.ndarray, shape: Shape) -> np.ndarray:
-    """Resizes float32 (N, H, W, C) bilinearly, averaging over all pixels where it reduces."""
+    """Resize float32 (N, H, W, C) bilinearly, averaging over all pixels where it reduces."""
     count, height, width, channels = images.shape
     if (height, width) == shape:
         return images
@@ -64,7 +64,7 @@ def resize(images: np.ndarray, shape: Shape) -> np.ndarray:
 
 
 def letterbox(images: np.ndarray, frame: Shape) -> np.ndarray:
-    """Scales (N, H, W, C) to fit `frame`, centres it, and fills the rest with its mean colour."""
+    """Scale (N, H, W, C) to fit `frame`, centre it, and fill the rest with its mean colour."""
     height, width = shape = fitted_shape(images.shape[1:3], frame)
     images = resize(images, shape)
     if shape == frame:

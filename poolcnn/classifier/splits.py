@@ -11,7 +11,7 @@ from scipy.sparse.csgraph import connected_components
 
 
 def specimen_ids(pixels: np.ndarray, groups: ArrayLike | None = None) -> np.ndarray:
-    """Numbers the specimens: images that are linked by being equal or by sharing a group.
+    """Number the specimens: images that are linked by being equal or by sharing a group.
 
     Args:
         pixels: The images, along the first axis.
@@ -38,7 +38,7 @@ def specimen_ids(pixels: np.ndarray, groups: ArrayLike | None = None) -> np.ndar
 def holdout_split(
     labels: ArrayLike, ids: np.ndarray, fraction: float, seed: int, stratify: bool = True
 ) -> tuple[np.ndarray, np.ndarray]:
-    """Splits images at random into a learning part and a held-out part.
+    """Split images at random into a learning part and a held-out part.
 
     No specimen is in both, and every class stays in the learning part.
 

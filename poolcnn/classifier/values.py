@@ -36,7 +36,7 @@ class ValueScale:
 
     @classmethod
     def fit(cls, inputs: Inputs) -> "ValueScale":
-        """Settles the scale from the training images."""
+        """Settle the scale from the training images."""
         untyped = [array for array in inputs.arrays if _type_white(array.dtype) is None]
         if not untyped:
             white = max((_type_white(a.dtype) or 0 for a in inputs.arrays), default=255.0)
@@ -65,14 +65,14 @@ class ValueScale:
         return _type_white(dtype) or (1.0 if self.typed and dtype.kind == "f" else self.white)
 
     def scaled(self, array: np.ndarray) -> np.ndarray:
-        """Returns `array` as float32, with white at 1."""
+        """Return `array` as float32, with white at 1."""
         precise = np.result_type(array.dtype, np.float32)
         return np.divide(array, self.divisor(array.dtype), dtype=precise).astype(
             np.float32, copy=False
         )
 
     def check_pictures(self, inputs: Inputs) -> None:
-        """Refuses files if the training values cannot be compared with theirs."""
+        """Refuse files if the training values cannot be compared with theirs."""
         if self.own_units and inputs.has_pictures:
             raise ValueError(
                 f"The training arrays are on a scale of their own (up to {self.white:g}), so image "
@@ -80,7 +80,7 @@ class ValueScale:
             )
 
     def check(self, inputs: Inputs) -> None:
-        """Refuses images that are plainly on another scale."""
+        """Refuse images that are plainly on another scale."""
         self.check_pictures(inputs)
         for array in inputs.arrays:
             trusted = not self.own_units and _type_white(array.dtype) == self.white

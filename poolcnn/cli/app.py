@@ -26,7 +26,7 @@ Model = Annotated[Path, Argument(metavar="MODEL", help="A file written by `poolc
 
 
 def main(args: Sequence[str] | None = None) -> None:
-    """Runs the command line, and exits."""
+    """Run the command line, and exit."""
     if isinstance(sys.stdout, io.TextIOWrapper):
         # Paths leave as they came, whatever the locale.
         sys.stdout.reconfigure(encoding="utf-8", errors="surrogateescape")

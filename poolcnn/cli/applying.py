@@ -23,7 +23,7 @@ _IMAGES_A_STEP = 1024
 
 
 def run_evaluate(model: Path, source: Path) -> None:
-    """Reports on the test part of the data, or on all of it if there is none."""
+    """Report on the test part of the data, or on all of it if there is none."""
     classifier, data = _classifier(model), read_data(source)
     note(*data.notes)
     if data.test:
@@ -35,7 +35,7 @@ def run_evaluate(model: Path, source: Path) -> None:
 
 
 def run_predict(model: Path, paths: list[Path]) -> None:
-    """Prints a row for every image, or none if an image cannot be read."""
+    """Print a row for every image, or none if an image cannot be read."""
     classifier = _classifier(model)
     batches = _find_batches(paths)
     classes, total = classifier.classes_.tolist(), sum(len(names) for names, _ in batches)
@@ -54,7 +54,7 @@ def run_predict(model: Path, paths: list[Path]) -> None:
 
 
 def run_explain(model: Path, image: Path, output: Path) -> None:
-    """Prints the prediction and the winning windows, and saves the figure."""
+    """Print the prediction and the winning windows, and save the figure."""
     from ..files.figure import draw_explanation  # Matplotlib takes a second to import
 
     explanation, content = explain(_classifier(model), image), io.BytesIO()
@@ -70,7 +70,7 @@ def run_explain(model: Path, image: Path, output: Path) -> None:
 
 
 def run_export(model: Path, output: Path) -> None:
-    """Saves the model as ONNX."""
+    """Save the model as ONNX."""
     export_onnx(_classifier(model), output)
     note(f"Saved {output}.")
 

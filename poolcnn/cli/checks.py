@@ -7,7 +7,7 @@ from ..files.atomic import check_writable
 
 
 def parse_size(text: str | None) -> int | tuple[int, int] | None:
-    """Reads `--size`: "48" or "32x48"."""
+    """Read `--size`: "48" or "32x48"."""
     if text is None:
         return None
     if not (match := re.fullmatch(r"(\d+)(?:[xX×](\d+))?", text)):
@@ -18,7 +18,7 @@ def parse_size(text: str | None) -> int | tuple[int, int] | None:
 
 
 def check_output(output: Path, *inputs: Path | None) -> None:
-    """Refuses an output that cannot be written, or that would replace one of the inputs."""
+    """Refuse an output that cannot be written, or that would replace one of the inputs."""
     check_writable(output)
     if output.exists() and any(path and output.samefile(path) for path in inputs):
         raise ValueError(f"{output}: this is an input of the command; give -o another name.")

@@ -7,7 +7,7 @@ from .terminal import note, printable
 
 
 def print_report(evaluation: Evaluation, kind: str) -> None:
-    """Prints the figures on stdout. `kind` says what images they were measured on."""
+    """Print the figures on stdout. `kind` says what images they were measured on."""
     names = [printable(name) for name in evaluation.classes]
     known = evaluation.confusion.shape[1]
     if names[known:]:

@@ -13,7 +13,7 @@ _UNPRINTABLE = {"Cc", "Cs", "Zl", "Zp"}
 
 
 def printable(text: object) -> str:
-    """Spells out whatever in `text` a terminal would obey instead of showing."""
+    """Spell out whatever in `text` a terminal would obey instead of showing."""
     return "".join(
         ascii(character)[1:-1] if unicodedata.category(character) in _UNPRINTABLE else character
         for character in str(text)
@@ -21,14 +21,14 @@ def printable(text: object) -> str:
 
 
 def note(*lines: object) -> None:
-    """Prints each argument as one line on stderr."""
+    """Print each argument as one line on stderr."""
     for line in lines:
         print(printable(line), file=sys.stderr)
 
 
 @contextmanager
 def one_line_errors() -> Iterator[None]:
-    """Turns an error that bad input can cause into one line on stderr and exit status 1.
+    """Turn an error that bad input can cause into one line on stderr and exit status 1.
 
     Warnings become one line too. Works as `with one_line_errors():` and as a decorator.
     """
@@ -46,7 +46,7 @@ def one_line_errors() -> Iterator[None]:
 
 @contextmanager
 def progress_bar(title: str) -> Iterator[Callable[[float], None]]:
-    """Shows a bar if stderr is a terminal, and yields the function that takes the share done."""
+    """Show a bar if stderr is a terminal, and yield the function that takes the share done."""
     if not sys.stderr.isatty():
         yield lambda _: None
         return

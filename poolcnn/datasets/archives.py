@@ -38,7 +38,7 @@ SVHN_TEST = Archive(
 
 
 def cifar10(folder: str | os.PathLike[str] | None = None) -> Dataset:
-    """Loads CIFAR-10 (Krizhevsky, 2009) as (N, 32, 32, 3) images. Cats are 3 and dogs are 5.
+    """Load CIFAR-10 (Krizhevsky, 2009) as (N, 32, 32, 3) images. Cats are 3 and dogs are 5.
 
     Args:
         folder: A folder that holds `cifar-10-binary.tar.gz`. By default the archive is
@@ -56,7 +56,7 @@ def cifar10(folder: str | os.PathLike[str] | None = None) -> Dataset:
 
 
 def svhn(folder: str | os.PathLike[str] | None = None) -> Dataset:
-    """Loads SVHN's cropped digits (Netzer et al., 2011) as (N, 32, 32, 3) images.
+    """Load SVHN's cropped digits (Netzer et al., 2011) as (N, 32, 32, 3) images.
 
     A label is the digit shown, 0 to 9. The data are for non-commercial use only.
 

@@ -30,7 +30,7 @@ def shapes(
     noise: float = 0.05,
     supersampling: int = 8,
 ) -> tuple[Float[np.ndarray, "n size size"], Int[np.ndarray, " n"]]:
-    """Draws images of a circle, a triangle and a square whose arrangement is the class.
+    """Draw images of a circle, a triangle and a square whose arrangement is the class.
 
     The objects lie near three corners of a large square. The small square is at the lower
     right. Class 0 has the circle at the upper left and the triangle at the lower left; class 1
@@ -103,7 +103,7 @@ def _place_objects(
     object_area: tuple[float, float],
     square_area: tuple[float, float],
 ) -> Float[np.ndarray, "n object=3 corner=2 axis=2"]:
-    """Returns each object's bounding box in pixels: (top, left) and (bottom, right)."""
+    """Return each object's bounding box in pixels: (top, left) and (bottom, right)."""
     n = len(labels)
     side = np.sqrt(rng.uniform(*square_area, (n, 1, 1)))
     distance = _JITTER * np.sqrt(rng.uniform(size=(n, 3, 1)))  # the root makes it uniform by area

@@ -11,7 +11,7 @@ MAX_BYTES = 8 * 2**30
 
 
 def read_archive(path: Path) -> Data:
-    """Reads `x_train`, `y_train`, `x_test` and `y_test`, or `x` and `y`, with optional groups."""
+    """Read `x_train`, `y_train`, `x_test` and `y_test`, or `x` and `y`, with optional groups."""
     arrays = _arrays(path)
     suffixes = [suffix for suffix in ("_train", "", "_test") if f"x{suffix}" in arrays]
     if not suffixes or suffixes[:2] == ["_train", ""]:

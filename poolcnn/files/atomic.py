@@ -10,7 +10,7 @@ PathLike = str | os.PathLike[str]
 
 
 def check_writable(path: PathLike) -> None:
-    """Raises an OSError that names `path` if `write_atomically` could not write it."""
+    """Raise an OSError that names `path` if `write_atomically` could not write it."""
     target = Path(path).resolve()
     if target.exists() and not target.is_file():
         raise OSError(f"{path}: is a folder or a device; give the name of a file")
@@ -25,7 +25,7 @@ def check_writable(path: PathLike) -> None:
 
 
 def write_atomically(path: PathLike, content: bytes) -> None:
-    """Replaces the file at `path`. If that fails or is interrupted, the old file stays whole."""
+    """Replace the file at `path`. If that fails or is interrupted, the old file stays whole."""
     check_writable(path)
     target = Path(path).resolve()  # write through a symbolic link, not over it
     partial = target.with_name(f".poolcnn-{secrets.token_hex(8)}.partial")

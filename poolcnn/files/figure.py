@@ -17,7 +17,7 @@ _DRAWN_SIDE = 512
 
 
 def draw_explanation(explanation: Explanation) -> Figure:
-    """Draws the image with each network's winning window, the score map, and the sensitivity.
+    """Draw the image with each network's winning window, the score map, and the sensitivity.
 
     A window's score is drawn around its centre, and averaged over the networks.
 

@@ -32,7 +32,7 @@ def is_image_name(path: Path) -> bool:
 
 
 def read_folder(folder: Path) -> Data:
-    """Labels each image with the subfolder of `folder`, `train/` or `test/` that it lies in."""
+    """Label each image with the subfolder of `folder`, `train/` or `test/` that it lies in."""
     images, notes = find_images(folder)
     places = {image: image.parts[len(folder.parts) : -1] for image in images}
     tops = {place[0].lower(): place[0] for place in places.values() if place}

@@ -19,7 +19,7 @@ _KEY = "poolcnn"  # one entry, because safetensors writes several in a random or
 
 
 def save(model: PoolCNNClassifier | Network, path: PathLike) -> None:
-    """Writes a fitted classifier or a network to one safetensors file.
+    """Write a fitted classifier or a network to one safetensors file.
 
     An existing file is replaced only once the new one is complete.
     """
@@ -43,7 +43,7 @@ def save(model: PoolCNNClassifier | Network, path: PathLike) -> None:
 
 
 def load(path: PathLike) -> PoolCNNClassifier | Network:
-    """Opens a file that `save` wrote, in this release or an earlier one. It runs no code from it.
+    """Open a file that `save` wrote, in this release or an earlier one. It runs no code from it.
 
     Raises:
         OSError: If the file cannot be opened.

@@ -13,7 +13,7 @@ _OPSET, _IR_VERSION = 18, 8  # the first with antialiased resizing
 
 
 def export_onnx(classifier: PoolCNNClassifier, path: PathLike) -> None:
-    """Writes a fitted classifier, with its preprocessing and class names, as an ONNX file.
+    """Write a fitted classifier, with its preprocessing and class names, as an ONNX file.
 
     The input `images` is float32 of shape (N, H, W, C) for any N, H and W, or (N, columns) after a
     fit on flattened images. Its values are those that `predict` takes as floats. The outputs are

@@ -30,7 +30,7 @@ _SETTINGS = {"recipe": Recipe, "selection": Selection}
 
 
 def describe_network(net: Network, tensors: Tensors, prefix: str) -> Record:
-    """Returns the architecture, and adds the weights to `tensors`."""
+    """Return the architecture, and add the weights to `tensors`."""
     layers = []
     for index, layer in enumerate(net.layers):
         if isinstance(layer, Conv):
@@ -66,7 +66,7 @@ def build_network(record: Record, tensors: Tensors, prefix: str) -> Network:
 
 
 def describe_classifier(classifier: PoolCNNClassifier, tensors: Tensors) -> Record:
-    """Returns the parameters and the fitted state, and adds the weights to `tensors`."""
+    """Return the parameters and the fitted state, and add the weights to `tensors`."""
     check_is_fitted(classifier)
     params = classifier.get_params(deep=False)
     params |= {name: dataclasses.asdict(params[name]) for name in _SETTINGS if params[name]}

@@ -12,7 +12,7 @@ TABLE_SUFFIXES = (".csv", ".tsv", ".txt")
 
 
 def read_data(path: PathLike) -> Data:
-    """Finds labelled images. Image files are listed, not yet read.
+    """Find labelled images. Image files are listed, not yet read.
 
     Args:
         path: A folder of class subfolders, with or without `train/` and `test/` above them; a CSV

@@ -26,7 +26,7 @@ Row = tuple[int, list[str]]
 
 
 def read_table(path: Path) -> Data:
-    """Reads a CSV file with the columns path, label and optionally group."""
+    """Read a CSV file with the columns path, label and optionally group."""
     try:
         text = path.read_text(encoding="utf-8-sig")
     except UnicodeDecodeError:
@@ -70,7 +70,7 @@ def read_table(path: Path) -> Data:
 
 
 def write_predictions(file: TextIO, rows: Iterable[tuple[str, Any, float]]) -> None:
-    """Writes path, label and probability so that a spreadsheet takes no name for a formula."""
+    """Write path, label and probability so that a spreadsheet takes no name for a formula."""
     writer = csv.writer(file, lineterminator="\n")
     writer.writerow(["path", "label", "probability"])
     for path, label, probability in rows:
