@@ -81,7 +81,7 @@ def fit_protocol(
 def fit_and_rewrite(
     source: Shapes | RealImages, classifier: PoolCNNClassifier, n: int, seed: int
 ) -> dict[str, Any]:
-    """As `fit_protocol`, and measures the network again after rewriting it as one of F₃."""
+    """As `fit_protocol`, and measure the network again after rewriting it as one of F₃."""
     prepare_jax()
     data = draw(source, n, seed)
     fitted = clone(classifier).fit(data.x_train, data.y_train)

@@ -28,3 +28,4 @@ from .training.fitting import TrainingError as TrainingError
 from .training.fitting import train as train
 from .training.fitting import train_many as train_many
 from .training.recipe import Recipe as Recipe
+from .training.start import scale_init as scale_init

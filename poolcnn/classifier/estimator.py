@@ -58,6 +58,12 @@ class PoolCNNClassifier(ClassifierMixin, BaseEstimator):
         preprocessing_: How images are prepared.
         link_: `decision_function` is its scale times the networks' mean, plus its offsets.
         candidates_: One row for each architecture that a selection compared.
+
+    Examples:
+        >>> images, labels = poolcnn.datasets.shapes(200, seed=0)
+        >>> classifier = poolcnn.PoolCNNClassifier(random_state=0).fit(images, labels)
+        >>> print(classifier.score(*poolcnn.datasets.shapes(100, seed=1)) > 0.9)
+        True
     """
 
     def __init__(

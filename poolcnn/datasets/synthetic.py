@@ -51,8 +51,8 @@ def shapes(
     Returns:
         Float32 images in [0, 1], and labels that are uniform on {0, 1}.
 
-    Example:
-        >>> images, labels = shapes(200, seed=0)
+    Examples:
+        >>> images, labels = poolcnn.datasets.shapes(200, seed=0)
         >>> images.shape, labels.shape
         ((200, 31, 31), (200,))
     """

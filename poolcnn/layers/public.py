@@ -23,6 +23,11 @@ def conv_layer(
         kernel: The filter, of shape (M, M, C_in, C_out).
         bias: One value for each output channel.
         dilation: The distance between the filter's taps.
+
+    Examples:
+        >>> x = np.arange(4).reshape(1, 2, 2, 1)
+        >>> poolcnn.conv_layer(x, np.ones((2, 2, 1, 1)), bias=[-4])[0, :, :, 0].tolist()
+        [[2.0, 0.0], [1.0, 0.0]]
     """
     kernel, bias = jnp.asarray(kernel), jnp.asarray(bias)
     x = _checked(x, kernel, bias)
@@ -33,12 +38,22 @@ def conv_layer(
 
 
 def max_pool(x: Real[ArrayLike, "n h w c"], size: int) -> Float[Array, "n rows columns c"]:
-    """The maximum of each `size` × `size` window. Windows at the border are cut, not dropped."""
+    """The maximum of each `size` × `size` window. Windows at the border are cut, not dropped.
+
+    Examples:
+        >>> poolcnn.max_pool(np.arange(9).reshape(1, 3, 3, 1), 2)[0, :, :, 0].tolist()
+        [[4.0, 5.0], [7.0, 8.0]]
+    """
     return maps.max_pool(_checked(x), whole("size", size), Layout.CHANNELS_LAST)
 
 
 def subsample(x: Real[ArrayLike, "n h w c"], size: int) -> Float[Array, "n rows columns c"]:
-    """Every `size`-th row and column, starting with the first."""
+    """Every `size`-th row and column, starting with the first.
+
+    Examples:
+        >>> poolcnn.subsample(np.arange(9).reshape(1, 3, 3, 1), 2)[0, :, :, 0].tolist()
+        [[0.0, 2.0], [6.0, 8.0]]
+    """
     x, size = _checked(x), whole("size", size)
     return maps.subsample(x, size, maps.pooled_shape(maps.shape_of(x), size))
 
@@ -52,6 +67,10 @@ def global_max(
         x: Feature maps.
         weights: Of shape (C,) for a result (N,), or (C, outputs) for (N, outputs).
         bounds: How many leading rows and columns compete; None for all.
+
+    Examples:
+        >>> poolcnn.global_max(np.arange(9).reshape(1, 3, 3, 1), [10], bounds=(2, 2)).tolist()
+        [40.0]
     """
     weights = jnp.asarray(weights)
     x = _checked(x, weights)

@@ -81,6 +81,11 @@ class PoolCNN(nn.Module):
             image_shape: (d₁, d₂).
             outputs: None for one output, otherwise their number.
             param_dtype: The type of the weights.
+
+        Examples:
+            >>> model = poolcnn.PoolCNN.for_level("max-pool", 3, channels=4, image_shape=(31, 31))
+            >>> model.filters, model.pools, model.bounds
+            ((2, 2, 2), (2, 2), (6, 6))
         """
         filters, sizes, bounds = level_sizes(family, level, pools, image_shape)
         widths = per_block(channels, level)

@@ -63,6 +63,14 @@ class Network:
 
         A layer is `("conv", kernel, bias)`, `("conv", kernel, bias, dilation)`, `("max", size)`,
         `("sub", size)`, or one of `Conv`, `MaxPool` and `Subsample`.
+
+        Examples:
+            The largest sum of a 2×2 window:
+
+            >>> layers = [("conv", np.ones((2, 2, 1, 1)), np.zeros(1))]
+            >>> net = poolcnn.Network.from_layers(layers, output_weights=np.ones(1))
+            >>> net(np.eye(3)[None]).tolist()
+            [2.0]
         """
         net = cls(
             tuple(parse_layer(layer) for layer in layers),
@@ -169,14 +177,15 @@ def _probe() -> Array:
     return jnp.zeros(1)
 
 
-def _with_channels(net: Network, images: Array) -> Array:
+def with_channels(net: Network, images: Array) -> Array:
+    """The images as (N, H, W, C), in the type in which the network computes."""
     net.check_images(images.shape)
     images = images.reshape(*images.shape[:3], net.in_channels)
     return images.astype(maps.float_dtype(images, *jax.tree.leaves(net)))
 
 
 def _whole_map(net: Network, images: Array) -> tuple[Array, Layout]:
-    images = _with_channels(net, images)
+    images = with_channels(net, images)
     layout = choose_layout(net.layers, images.shape, differentiated=False)
     shape = net.map_shape(maps.shape_of(images))
     return run_layers(net.layers, layout.swap(images), shape, layout), layout
@@ -184,7 +193,7 @@ def _whole_map(net: Network, images: Array) -> tuple[Array, Layout]:
 
 @jax.jit
 def _outputs(net: Network, images: Array) -> Array:
-    images = _with_channels(net, images)
+    images = with_channels(net, images)
     return outputs(net.layers, net.output_weights, images, net.bounds_for(maps.shape_of(images)))
 
 

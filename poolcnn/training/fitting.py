@@ -65,6 +65,14 @@ def train(
 
     Raises:
         TrainingError: If the result is not finite, or is constant where the targets vary.
+
+    Examples:
+        >>> images, labels = poolcnn.datasets.shapes(200, seed=0)
+        >>> model = poolcnn.PoolCNN.for_level("max-pool", 3, channels=4, image_shape=(31, 31))
+        >>> start, key = model.random_network(seed=0), jax.random.key(0)
+        >>> net, history = poolcnn.train(start, images, labels, key=key, steps=200)
+        >>> print(history.loss[-20:].mean() < history.loss[:20].mean())
+        True
     """
     recipe = replace(recipe or Recipe(), **settings)
     images, targets = _checked(net, images, targets, recipe)

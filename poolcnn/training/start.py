@@ -3,16 +3,42 @@
 from dataclasses import replace
 
 import jax
+import jax.numpy as jnp
 import numpy as np
 from jax import Array
+from jax.typing import ArrayLike
 
 from ..layers.layouts import Layout
-from ..networks.network import Network
+from ..networks.forward import choose_layout
+from ..networks.network import Network, with_channels
 from .normalization import fold, no_moments, normalized_outputs
 
 OUTPUT_LENGTH = 0.3
 
 _moments = jax.jit(lambda *arguments: normalized_outputs(*arguments)[1], static_argnums=2)
+
+
+def scale_init(net: Network, images: ArrayLike) -> Network:
+    """A start for your own loop: every channel centred and scaled, and a small output.
+
+    Narrow networks with Glorot weights often give 0 for every image, and then never learn.
+
+    Args:
+        net: A network with random weights.
+        images: A typical batch, (N, H, W) or (N, H, W, C).
+
+    Examples:
+        >>> images, _ = poolcnn.datasets.shapes(32, seed=0)
+        >>> model = poolcnn.PoolCNN.for_level("max-pool", 3, channels=2, image_shape=(31, 31))
+        >>> net = poolcnn.scale_init(model.random_network(seed=0), images)
+        >>> (net.features(images) > 0).any(axis=(0, 1, 2)).tolist()
+        [True, True]
+    """
+    x = with_channels(net, jnp.asarray(images))
+    if not len(x) or not jnp.isfinite(x).all():
+        raise ValueError("images must hold at least one image, and no NaN or infinity")
+    layout = choose_layout(net.layers, x.shape, differentiated=False)
+    return with_gentle_output(scaled_on(net, layout.swap(x), layout))
 
 
 def scaled_on(net: Network, x: Array, layout: Layout) -> Network:

@@ -10,7 +10,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 import poolcnn
 from poolcnn import PoolCNN, Recipe, TrainingError
 from poolcnn.layers.layouts import Layout
-from poolcnn.threads import in_threads
+from poolcnn.threads import in_threads, one_ahead
 from poolcnn.training import fitting, racing
 from poolcnn.training.batches import Batches
 from poolcnn.training.normalization import fold, no_moments, normalized_outputs
@@ -50,6 +50,23 @@ def test_learns_what_the_start_cannot_do(settings, threshold):
     assert error(net, threshold) < 0.03
     assert history.loss.shape == (800,)
     assert jax.tree.structure(net) == jax.tree.structure(NET)
+
+
+def test_scale_init_revives_every_dead_start():
+    model, images = PoolCNN.for_level("max-pool", 2, channels=2, image_shape=(8, 8)), bars(32)[0]
+    starts = [model.random_network(seed) for seed in range(20)]
+    assert any(np.ptp(net(images)) == 0 for net in starts)
+    for net in starts:
+        features = poolcnn.scale_init(net, images).features(images)
+        assert (features.max(axis=(0, 1, 2)) > 0.1).all()
+
+
+@pytest.mark.parametrize(
+    "images", [np.zeros((0, 8, 8)), np.full((2, 8, 8), np.nan), np.zeros((2, 9, 9))]
+)
+def test_scale_init_explains_bad_images(images):
+    with pytest.raises(ValueError, match="images"):
+        poolcnn.scale_init(NET, images)
 
 
 def test_learns_real_targets():
@@ -200,6 +217,14 @@ def test_a_failed_fit_is_never_returned():
 def test_bad_input_is_explained(targets, settings, message):
     with pytest.raises(ValueError, match=message):
         poolcnn.train(NET, bars(8)[0], targets, key=KEY, **settings)
+
+
+def test_working_ahead_keeps_the_order_and_stays_one_ahead():
+    started = []
+    results = one_ahead(lambda item: started.append(item) or -item, range(5))
+    for item, result in zip(range(5), results, strict=True):
+        assert result == -item
+        assert len(started) <= item + 2
 
 
 def test_an_interrupt_stops_the_other_threads():

@@ -29,6 +29,15 @@ def replace_max_pooling(net: Network, construction: Construction = "lean") -> Ne
 
     Raises:
         HypothesisError: If a max-pooling reads the image itself, which may be negative.
+
+    Examples:
+        >>> layers = [("conv", np.ones((1, 1, 1, 1)), np.zeros(1)), ("max", 2)]
+        >>> net = poolcnn.Network.from_layers(layers, np.ones(1), bounds=(1, 1))
+        >>> strided, images = theory.replace_max_pooling(net), np.arange(16).reshape(1, 4, 4)
+        >>> [type(layer).__name__ for layer in strided.layers]
+        ['Conv', 'Conv', 'Conv', 'Subsample', 'Conv']
+        >>> net(images).tolist(), strided(images).tolist()
+        ([5.0], [5.0])
     """
     one_of("construction", construction, get_args(Construction))
     for layer in net.layers:
@@ -50,6 +59,12 @@ def defer_subsampling(net: Network) -> Network:
 
     Raises:
         HypothesisError: If the network has a max-pooling.
+
+    Examples:
+        >>> model = poolcnn.PoolCNN.for_level("subsample", 3, channels=2, image_shape=(31, 31))
+        >>> *convolutions, last = theory.defer_subsampling(model.random_network(seed=0)).layers
+        >>> [conv.dilation for conv in convolutions], last.size
+        ([1, 2, 4], 4)
     """
     stride = 1
     convs = []
