@@ -9,7 +9,7 @@ from rich.console import Console
 
 import poolcnn
 import theory
-from poolcnn.cli.checks import check_output
+from poolcnn.cli.arguments import check_output
 from poolcnn.cli.terminal import note, one_line_errors, progress_bar
 
 app = typer.Typer(add_completion=False, pretty_exceptions_enable=False, rich_markup_mode=None)

@@ -72,7 +72,7 @@ def fit(
     ] = 0,
 ) -> None:
     """Train a classifier, and report its error on unseen images."""
-    from .checks import check_output, parse_size
+    from .arguments import check_output, parse_size
 
     image_size = parse_size(size)
     if output:
@@ -110,7 +110,7 @@ def explain(
     output: Annotated[Path, Option("--output", "-o", metavar="PNG", help="Save the figure here.")],
 ) -> None:
     """Draw an image's score map and the window that won."""
-    from .checks import check_output
+    from .arguments import check_output
 
     check_output(output, model, image)
     from .applying import run_explain
@@ -124,7 +124,7 @@ def export(
     output: Annotated[Path, Option("--output", "-o", metavar="FILE.onnx", help="Save it here.")],
 ) -> None:
     """Write a model as ONNX, with its preprocessing and class names."""
-    from .checks import check_output
+    from .arguments import check_output
 
     check_output(output, model)
     from .applying import run_export

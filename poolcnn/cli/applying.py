@@ -9,10 +9,10 @@ from ..cache import enable_compilation_cache
 from ..classifier.estimator import PoolCNNClassifier
 from ..classifier.evaluation import evaluate
 from ..classifier.explanation import explain
-from ..files.archives import read_unlabelled
 from ..files.atomic import write_atomically
 from ..files.folders import find_images
 from ..files.models import load
+from ..files.npz import read_unlabelled
 from ..files.onnx_export import export_onnx
 from ..files.sources import read_data
 from ..files.tables import write_predictions

@@ -2,10 +2,10 @@
 
 from pathlib import Path
 
-from .archives import read_archive
 from .atomic import PathLike
 from .folders import read_folder
 from .labelled import Data
+from .npz import read_archive
 from .tables import read_table
 
 TABLE_SUFFIXES = (".csv", ".tsv", ".txt")

@@ -7,7 +7,7 @@ from jaxtyping import ArrayLike, Float, Real
 from ..checks import Shape, bounds_within, whole
 from . import maps
 from .layouts import Layout
-from .shapes import check_filter, check_output_weights
+from .weight_checks import check_filter, check_output_weights
 
 
 def conv_layer(

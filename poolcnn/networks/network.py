@@ -14,7 +14,7 @@ from jax.typing import ArrayLike
 from ..checks import Shape, bounds_within, pair
 from ..layers import maps
 from ..layers.layouts import Layout
-from ..layers.shapes import check_filter, check_output_weights
+from ..layers.weight_checks import check_filter, check_output_weights
 from .forward import choose_layout, map_shapes, run_layers
 from .outputs import outputs
 from .parts import (

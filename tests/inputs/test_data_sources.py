@@ -5,7 +5,7 @@ import pytest
 from numpy.testing import assert_array_equal
 
 from poolcnn import read_data
-from poolcnn.files import archives
+from poolcnn.files import npz
 
 from .samples import noise
 
@@ -151,7 +151,7 @@ def test_a_faulty_archive_is_named(tmp_path, arrays, message):
 
 
 def test_an_archive_past_the_limit_is_not_unpacked(tmp_path, monkeypatch):
-    monkeypatch.setattr(archives, "MAX_BYTES", 10_000)
+    monkeypatch.setattr(npz, "MAX_BYTES", 10_000)
     np.savez_compressed(tmp_path / "a.npz", x=np.zeros((2, 99, 99)), y=[0, 1])
     with pytest.raises(ValueError, match="unpacks to more than the limit"):
         read_data(tmp_path / "a.npz")
