@@ -55,6 +55,7 @@ class PoolCNNClassifier(ClassifierMixin, BaseEstimator):
     Attributes:
         classes_: The labels, sorted.
         networks_: The fitted networks, which take `prepare(X)`.
+        network_: The only one of them; an average has none.
         preprocessing_: How images are prepared.
         link_: `decision_function` is its scale times the networks' mean, plus its offsets.
         candidates_: One row for each architecture that a selection compared.

@@ -14,7 +14,7 @@ from ..classifier.link import Link
 from ..classifier.preprocessing import Preprocessing
 from ..classifier.selection import Selection
 from ..classifier.values import ValueScale
-from ..networks.network import Network
+from ..networks.network import Network, check_network
 from ..networks.parts import Conv, MaxPool
 from ..training.recipe import Recipe
 
@@ -31,6 +31,7 @@ _SETTINGS = {"recipe": Recipe, "selection": Selection}
 
 def describe_network(net: Network, tensors: Tensors, prefix: str) -> Record:
     """Return the architecture, and add the weights to `tensors`."""
+    check_network(net)
     layers = []
     for index, layer in enumerate(net.layers):
         if isinstance(layer, Conv):

@@ -124,7 +124,10 @@ class PoolCNN(nn.Module):
 
     @nn.nowrap
     def random_network(self, seed: int | Sequence[int], in_channels: int = 1) -> Network:
-        """A `Network` with Glorot weights. NumPy draws them, so nothing is compiled."""
+        """One `Network` with Glorot weights. NumPy draws them, so nothing is compiled.
+
+        `seed` is a NumPy seed, not a JAX key; several numbers are together one seed.
+        """
         return self._blank(in_channels).redrawn(np.random.default_rng(seed))
 
     @nn.nowrap

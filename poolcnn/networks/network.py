@@ -78,16 +78,14 @@ class Network:
             None if bounds is None else pair("bounds", bounds),
             None if image_shape is None else pair("image_shape", image_shape),
         )
-        channels = None
-        for conv in net.convolutions:
-            channels = check_filter(conv.kernel, conv.bias, channels)
-        check_output_weights("output_weights", net.output_weights, channels)
+        check_network(net)
         if net.image_shape:
             net.bounds_for(net.image_shape)
         return net
 
     def to_layers(self) -> tuple[list[tuple], np.ndarray, Shape | None]:
         """Layers, output weights and bounds in plain NumPy, dilated kernels with their zeros."""
+        check_network(self)
         layers = [plain_layer(layer) for layer in self.layers]
         return layers, np.array(self.output_weights), self.bounds
 
@@ -146,6 +144,7 @@ class Network:
 
     def check_images(self, shape: tuple[int, ...]) -> None:
         """Raise a ValueError unless the network accepts an array of this shape."""
+        check_network(self)
         if len(shape) not in (3, 4) or 0 in shape[1:]:
             raise ValueError(
                 f"images must have shape (N, H, W) or (N, H, W, C), got {shape}; "
@@ -161,6 +160,28 @@ class Network:
                 f"images of shape {shape} do not have the network's {self.in_channels} channels; "
                 f"shape {(*shape[:3], self.in_channels)} would fit"
             )
+
+
+def check_network(net: object) -> None:
+    """Raise unless this is one network of the paper's layers, with sizes that fit.
+
+    `replace` and `jax.tree.map` can put anything into a `Network`, so its users check it.
+    """
+    if not isinstance(net, Network):
+        raise TypeError(
+            f"expected a Network, got a {type(net).__name__}; a PoolCNN makes one with "
+            "random_network or to_network, and a classifier has networks_ and map_networks"
+        )
+    channels = None
+    for layer in net.layers:
+        if not isinstance(layer, Layer):
+            raise ValueError(
+                f"a Network's layers are Conv, MaxPool and Subsample, got {type(layer).__name__}; "
+                "a layer of your own needs a forward function of your own"
+            )
+        if isinstance(layer, Conv):
+            channels = check_filter(layer.kernel, layer.bias, channels)
+    check_output_weights("output_weights", net.output_weights, channels)
 
 
 def _as_array(images: ArrayLike) -> Any:

@@ -13,17 +13,16 @@ from jax import Array
 from jax.typing import ArrayLike
 
 from ..networks.forward import largest_map
-from ..networks.network import Network
+from ..networks.network import Network, check_network
 from ..threads import in_threads
 from .packing import Packing
 from .racing import Progress, race, recent_loss
 from .recipe import Recipe
 from .run import Run, Sample
+from .start import keeping_progress
 
 # The networks that an accelerator trains at once, and the numbers in their largest maps.
 LARGEST_GROUP, GROUP_VALUES = 256, 2**26
-# The images on which a network shows whether it has learned already.
-LOOKED_AT = 256
 
 
 class TrainingError(RuntimeError):
@@ -49,8 +48,9 @@ def train(
 ) -> tuple[Network, History]:
     """Train a network, and return one of the same architecture with its history.
 
-    A network that has learned already (its loss is a tenth below that of its own mean output) goes
-    on from where it is, without the scaling and batch normalisation that would undo that.
+    A network that has learned already goes on from where it is, without the scaling and batch
+    normalisation that would undo that. It counts as such if its loss is a tenth of the way from
+    that of its own mean output to that of perfect outputs.
 
     Args:
         net: The architecture and the starting weights.
@@ -68,16 +68,17 @@ def train(
 
     Examples:
         >>> images, labels = poolcnn.datasets.shapes(200, seed=0)
-        >>> model = poolcnn.PoolCNN.for_level("max-pool", 3, channels=4, image_shape=(31, 31))
+        >>> model = poolcnn.PoolCNN.for_level("max-pool", 4, channels=4, image_shape=(31, 31))
         >>> start, key = model.random_network(seed=0), jax.random.key(0)
-        >>> net, history = poolcnn.train(start, images, labels, key=key, steps=200)
-        >>> print(history.loss[-20:].mean() < history.loss[:20].mean())
+        >>> net, history = poolcnn.train(start, images, labels, key=key, shift=2)
+        >>> fresh, truth = poolcnn.datasets.shapes(1000, seed=1)
+        >>> print(((net(fresh) >= 0.5) == truth).mean() > 0.9)
         True
     """
-    recipe = replace(recipe or Recipe(), **settings)
+    recipe = _recipe(recipe, settings, optimizer)
     images, targets = _checked(net, images, targets, recipe)
     sample = Sample.of(images, targets, recipe.shift)
-    recipe = _keeping_progress(recipe, net, images, targets)
+    recipe = keeping_progress(recipe, net, images, targets)
     run = best_of_restarts(net, sample, recipe, _generator(key), optimizer, progress=progress)
     check_alive(run)
     return run.networks()[0], History(run.losses[0])
@@ -100,15 +101,15 @@ def train_many(
     those of `train`, but there are no restarts, and a start that dies is returned as it is, for
     the sweep to count. `n_jobs` limits the threads on a CPU.
     """
-    recipe = replace(recipe or Recipe(), **settings)
-    if len({Packing.of(net) for net in nets}) != 1 or recipe.restarts > 1:
-        raise ValueError("nets must be networks of one architecture, and restarts must be 1")
+    recipe = _recipe(recipe, settings, optimizer)
+    if isinstance(nets, Network) or len(set(map(Packing.of, nets))) != 1 or recipe.restarts > 1:
+        raise ValueError("nets must list networks of one architecture, and restarts must be 1")
     images, targets = _checked(nets[0], images, targets, recipe)
     rngs, devices = _generator(key).spawn(len(nets)), jax.local_devices()
     samples = [Sample.of(images, targets, recipe.shift, device) for device in devices]
     size = _group_size(nets, (recipe.batch_size, *images.shape[1:3]), devices)
     # Trained networks and fresh ones need different recipes, and so cannot share a program.
-    recipes = [_keeping_progress(recipe, net, images, targets) for net in nets]
+    recipes = [keeping_progress(recipe, net, images, targets) for net in nets]
     kinds = [[i for i, own in enumerate(recipes) if own == kind] for kind in dict.fromkeys(recipes)]
     groups = [kind[start : start + size] for kind in kinds for start in range(0, len(kind), size)]
 
@@ -175,6 +176,7 @@ def _checked(
     net: Network, images: ArrayLike, targets: ArrayLike, recipe: Recipe
 ) -> tuple[np.ndarray, np.ndarray]:
     images, targets = np.asarray(images), np.asarray(targets)
+    check_network(net)
     net.check_images(images.shape)
     shape = (len(images), *net.output_weights.shape[1:])
     if len(shape) == 2 and targets.ndim == 1 and np.isin(targets, range(shape[1])).all():
@@ -192,17 +194,9 @@ def _checked(
     return images.reshape(*images.shape[:3], -1).astype(dtype), targets.astype(dtype)
 
 
-def _keeping_progress(
-    recipe: Recipe, net: Network, images: np.ndarray, targets: np.ndarray
+def _recipe(
+    recipe: Recipe | None, settings: dict[str, Any], optimizer: optax.GradientTransformation | None
 ) -> Recipe:
-    """The recipe, less whatever would undo what the network has learned already."""
-    if not (recipe.scale_init or recipe.batch_norm):
-        return recipe
-    chosen = np.random.default_rng(0).permutation(len(images))[:LOOKED_AT]
-    outputs, targets = np.asarray(net(images[chosen])), targets[chosen]
-    constant = np.broadcast_to(outputs.mean(axis=0), outputs.shape)
-    loss, baseline = (
-        np.mean(recipe.loss_function(*jax.device_put((values, targets))))
-        for values in (outputs, constant)
-    )
-    return replace(recipe, scale_init=False, batch_norm=False) if loss < 0.9 * baseline else recipe
+    if optimizer and (unused := settings.keys() & {"learning_rate", "schedule", "weight_decay"}):
+        raise ValueError(f"{min(unused)} has no effect beside optimizer; set it in the optimizer")
+    return replace(recipe or Recipe(), **settings)

@@ -10,10 +10,13 @@ from jax.typing import ArrayLike
 
 from ..layers.layouts import Layout
 from ..networks.forward import choose_layout
-from ..networks.network import Network, with_channels
+from ..networks.network import Network, check_network, with_channels
 from .normalization import fold, no_moments, normalized_outputs
+from .recipe import Recipe
 
 OUTPUT_LENGTH = 0.3
+# The images on which a network shows whether it has learned already.
+LOOKED_AT = 256
 
 _moments = jax.jit(lambda *arguments: normalized_outputs(*arguments)[1], static_argnums=2)
 
@@ -21,7 +24,8 @@ _moments = jax.jit(lambda *arguments: normalized_outputs(*arguments)[1], static_
 def scale_init(net: Network, images: ArrayLike) -> Network:
     """A start for your own loop: every channel centred and scaled, and a small output.
 
-    Narrow networks with Glorot weights often give 0 for every image, and then never learn.
+    Narrow networks with Glorot weights often give 0 for every image, and then never learn. A single
+    output gets weights of one size and alternating signs. Call this outside `jit` and `vmap`.
 
     Args:
         net: A network with random weights.
@@ -34,6 +38,7 @@ def scale_init(net: Network, images: ArrayLike) -> Network:
         >>> (net.features(images) > 0).any(axis=(0, 1, 2)).tolist()
         [True, True]
     """
+    check_network(net)
     x = with_channels(net, jnp.asarray(images))
     if not len(x) or not jnp.isfinite(x).all():
         raise ValueError("images must hold at least one image, and no NaN or infinity")
@@ -56,3 +61,23 @@ def with_gentle_output(net: Network) -> Network:
         weights = np.resize(np.array([1, -1], weights.dtype), len(weights))
     length = np.linalg.norm(weights, axis=0).mean() or 1
     return replace(net, output_weights=(weights * (OUTPUT_LENGTH / length)).astype(weights.dtype))
+
+
+def keeping_progress(
+    recipe: Recipe, net: Network, images: np.ndarray, targets: np.ndarray
+) -> Recipe:
+    """The recipe, less whatever would undo what the network has learned already."""
+    if not (recipe.scale_init or recipe.batch_norm):
+        return recipe
+    chosen = np.random.default_rng(0).permutation(len(images))[:LOOKED_AT]
+    outputs, targets = np.asarray(net(images[chosen])), targets[chosen]
+    constant = np.broadcast_to(outputs.mean(axis=0), outputs.shape)
+    # A user's loss need not end at zero. Perfect outputs are the targets, or their soft or hard
+    # logits, whichever it likes best.
+    centred = targets - (targets.min() + targets.max()) / 2
+    loss, baseline, *perfect = (
+        np.mean(recipe.loss_function(*jax.device_put((values, targets))))
+        for values in (outputs, constant, targets, 4 * centred, 64 * centred)
+    )
+    has_learned = baseline - loss > 0.1 * (baseline - np.fmin.reduce([baseline, *perfect]))
+    return replace(recipe, scale_init=False, batch_norm=False) if has_learned else recipe

@@ -13,7 +13,9 @@ from poolcnn.layers.layouts import Layout
 from poolcnn.threads import in_threads, one_ahead
 from poolcnn.training import fitting, racing
 from poolcnn.training.batches import Batches
+from poolcnn.training.losses import LOSSES
 from poolcnn.training.normalization import fold, no_moments, normalized_outputs
+from poolcnn.training.start import keeping_progress
 from poolcnn.training.step import run_steps
 
 KEY = jax.random.key(0)
@@ -50,6 +52,22 @@ def test_learns_what_the_start_cannot_do(settings, threshold):
     assert error(net, threshold) < 0.03
     assert history.loss.shape == (800,)
     assert jax.tree.structure(net) == jax.tree.structure(NET)
+
+
+@pytest.mark.parametrize("offset", [-2, 0, 100])
+@pytest.mark.parametrize("name", ["squared", "logistic"])
+def test_a_constant_in_the_loss_does_not_change_who_has_learned(name, offset):
+    images, labels = bars(100)
+    trained, _ = poolcnn.train(NET, images, labels, key=KEY, steps=300, loss=name)
+    recipe = Recipe(loss=lambda outputs, targets: LOSSES[name](outputs, targets) + offset)
+    data = images, labels.astype(np.float32)
+    assert keeping_progress(recipe, NET, *data) == recipe
+    assert not keeping_progress(recipe, trained, *data).batch_norm
+
+
+def test_settings_that_an_optimizer_replaces_are_refused():
+    with pytest.raises(ValueError, match="weight_decay has no effect beside optimizer"):
+        poolcnn.train(NET, *bars(8), key=KEY, optimizer=optax.sgd(0.1), weight_decay=1)
 
 
 def test_scale_init_revives_every_dead_start():

@@ -5,6 +5,7 @@ from math import gcd
 from typing import NamedTuple
 
 from poolcnn import Conv, MaxPool, Network, Subsample
+from poolcnn.networks.network import check_network
 
 from .weights import width
 
@@ -21,6 +22,7 @@ def read_blocks(net: Network) -> list[Block]:
 
     Depth 1 always works. A pooling with no convolution before it gets a block without any.
     """
+    check_network(net)
     runs: list[Block] = []
     convs: list[Conv] = []
     for layer in net.layers:

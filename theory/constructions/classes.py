@@ -8,6 +8,7 @@ from operator import mul
 
 from poolcnn import FAMILIES, Conv, MaxPool, Network, PoolCNN, Subsample
 from poolcnn.networks.families import Family, pool_count
+from poolcnn.networks.network import check_network
 
 from ..hypotheses import HypothesisError
 from .blocks import conv_sizes, read_blocks
@@ -32,6 +33,7 @@ def class_layout(model: PoolCNN) -> list[Step]:
 
 def network_layout(net: Network) -> list[Step]:
     """A network's layers in the terms of `class_layout`. A dilated filter counts its zeros."""
+    check_network(net)
     return [
         conv_sizes(layer) if isinstance(layer, Conv) else layer
         for layer in net.layers

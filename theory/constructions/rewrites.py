@@ -9,6 +9,7 @@ import numpy as np
 
 from poolcnn import Conv, Layer, MaxPool, Network, Subsample
 from poolcnn.checks import one_of
+from poolcnn.networks.network import check_network
 
 from ..hypotheses import HypothesisError
 from .blocks import read_blocks
@@ -39,6 +40,7 @@ def replace_max_pooling(net: Network, construction: Construction = "lean") -> Ne
         >>> net(images).tolist(), strided(images).tolist()
         ([5.0], [5.0])
     """
+    check_network(net)
     one_of("construction", construction, get_args(Construction))
     for layer in net.layers:
         if isinstance(layer, Conv):
@@ -66,6 +68,7 @@ def defer_subsampling(net: Network) -> Network:
         >>> [conv.dilation for conv in convolutions], last.size
         ([1, 2, 4], 4)
     """
+    check_network(net)
     stride = 1
     convs = []
     for layer in net.layers:
