@@ -9,6 +9,7 @@ from typing import Annotated
 import typer
 from typer import Argument, Option
 
+from ..files.endings import MODEL, check_ending
 from .terminal import one_line_errors
 
 app = typer.Typer(
@@ -32,6 +33,23 @@ def main(args: Sequence[str] | None = None) -> None:
         sys.stdout.reconfigure(encoding="utf-8", errors="surrogateescape")
     with one_line_errors():
         app(args, prog_name="poolcnn")
+
+
+def _print_version(asked: bool) -> None:
+    if asked:
+        from importlib.metadata import version
+
+        typer.echo(f"poolcnn {version('poolcnn')}")
+        raise typer.Exit
+
+
+@app.callback()
+def _options(
+    version: Annotated[
+        bool, Option("--version", callback=_print_version, help="Show the version and exit.")
+    ] = False,
+) -> None:
+    pass
 
 
 @app.command()
@@ -77,6 +95,7 @@ def fit(
     image_size = parse_size(size)
     if output:
         check_output(output, data)
+        check_ending(output, MODEL)
     from .fitting import run_fit
 
     run_fit(data, output, samples, image_size, steps, networks, seed)

@@ -12,7 +12,7 @@ from ..classifier.preprocessing import Loaded, Preprocessing
 from ..classifier.splits import holdout_split, specimen_ids
 from ..classifier.task import HELD_OUT
 from ..datasets import shapes
-from ..files.labelled import Data, Labelled
+from ..files.labelled import Data, Labelled, some
 from ..files.models import save
 from ..files.sources import read_data
 from .report import print_report
@@ -51,6 +51,7 @@ def run_fit(
         f"{len(train):,} images of {len(classes)} classes; working size {height}x{width} "
         f"(height x width), {'grey' if images.preprocessing.channels == 1 else 'colour'}."
     )
+    note(*_label_doubts(train, images.pixels[: len(train)]))
     if not output:
         note("The model will not be saved; add -o MODEL to keep it.")
 
@@ -104,6 +105,19 @@ def _load(
         pixels = np.concatenate([pixels, *preprocessing.chunks(test.images, 1024)])
         groups += _groups(test)
     return Loaded(preprocessing, pixels), specimen_ids(pixels, np.array(groups, object))
+
+
+def _label_doubts(train: Labelled, pixels: np.ndarray) -> list[str]:
+    """Notes on what are usually slips in the labels."""
+    notes, copies = [], specimen_ids(pixels)
+    classes, counts = np.unique(train.labels, return_counts=True)
+    if lonely := classes[counts == 1].tolist():
+        notes.append(f"These classes have only one image: {some(lonely)}")
+    first = np.unique(copies, return_index=True)[1][copies]
+    if len(clashes := np.flatnonzero(train.labels != train.labels[first])):
+        names = train.images[clashes] if train.images.ndim == 1 else clashes
+        notes.append(f"These images equal one with another label: {some(names.tolist())}")
+    return notes
 
 
 def _groups(part: Labelled) -> list[object]:

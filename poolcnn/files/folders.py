@@ -1,14 +1,14 @@
 """Folders of class subfolders, with or without `train/` and `test/`."""
 
 from collections.abc import Iterator
+from itertools import filterfalse
 from pathlib import Path
 
 import numpy as np
 
 from ..images import FORMATS
+from .endings import is_image_name
 from .labelled import Data, Labelled, left_out
-
-SUFFIXES = {".png", ".jpg", ".jpeg", ".jpe", ".jfif", ".tif", ".tiff", ".bmp", ".webp", ".gif"}
 
 _TRAIN_NAMES = ("train", "training")
 _TEST_NAMES = ("test", "testing", "val", "valid", "validation")  # the first one present is used
@@ -16,32 +16,27 @@ _CLUTTER = {"__macosx", "thumbs.db", "desktop.ini", "@eadir"}
 
 
 def find_images(folder: Path) -> tuple[list[Path], list[str]]:
-    """The image files at any depth in `folder`, sorted, and a note about any other files."""
+    """The image files at any depth in `folder`, sorted, and a note on each other kind."""
     files = list(_walk(folder, ()))
     images = [file for file in files if is_image_name(file)]
-    others = [file for file in files if not is_image_name(file)]
-    notes = left_out(f"files that are not named as one of {', '.join(FORMATS)}", others)
+    others: dict[str, list[Path]] = {}
+    for file in filterfalse(is_image_name, files):
+        others.setdefault(file.suffix.lower() or "other", []).append(file)
+    notes = []
+    for ending, names in others.items():
+        notes += left_out(f"{ending} files, since only {', '.join(FORMATS)} are read", names)
     if not images:
         raise ValueError(" ".join([f"{folder}: there are no images in this folder.", *notes]))
     return images, notes
-
-
-def is_image_name(path: Path) -> bool:
-    """Whether the name ends as an image file's does."""
-    return path.suffix.lower() in SUFFIXES
 
 
 def read_folder(folder: Path) -> Data:
     """Label each image with the subfolder of `folder`, `train/` or `test/` that it lies in."""
     images, notes = find_images(folder)
     places = {image: image.parts[len(folder.parts) : -1] for image in images}
-    tops = {place[0].lower(): place[0] for place in places.values() if place}
-    train_name = next((tops[name] for name in _TRAIN_NAMES if name in tops), None)
-    test_name = next((tops[name] for name in _TEST_NAMES if name in tops), None)
-    # Beside car/ and bus/, train/ is a class.
-    is_split = train_name and (test_name or len(tops) == 1)
+    train_name, test_names = _part_names({place for place in places.values() if place})
 
-    def part(*prefix: str | None) -> dict[Path, str]:
+    def part(*prefix: str) -> dict[Path, str]:
         depth = len(prefix)
         return {
             image: place[depth]
@@ -49,20 +44,35 @@ def read_folder(folder: Path) -> Data:
             if len(place) > depth and place[:depth] == prefix
         }
 
-    train, test = (part(train_name), part(test_name)) if is_split else (part(), {})
-    root = folder / train_name if train_name and is_split else folder
+    if train_name:
+        root, train = folder / train_name, part(train_name)
+    else:
+        root, train = folder, {i: label for i, label in part().items() if label not in test_names}
+    test = part(test_names[0]) if test_names else {}
     if not train:
         raise ValueError(
             f"{root}: the images are not in class folders; put them in one subfolder for each "
             "class, or list them with their labels in a CSV file."
         )
     unused = [image for image in images if image not in train and image not in test]
-    where = " or ".join(f"{name}/" for name in (train_name, test_name) if name)
-    notes += left_out(f"images in no class folder{f' of {where}' if is_split else ''}", unused)
-    classes = set(train.values())
-    empty = [entry for entry in _entries(root) if entry.is_dir() and entry.name not in classes]
+    where = " or ".join(f"{name}/" for name in (root.name, *test_names[:1]))
+    notes += left_out(f"images in no class folder of {where}", unused)
+    filled = {*train.values(), *test_names}
+    empty = [entry for entry in _entries(root) if entry.is_dir() and entry.name not in filled]
     notes += left_out("folders without images", empty)
     return Data(_labelled(train), _labelled(test) if test else None, tuple(notes))
+
+
+def _part_names(places: set[tuple[str, ...]]) -> tuple[str | None, list[str]]:
+    """Among the top folders, the training part if there is one, and the test parts."""
+    tops = {place[0].lower(): place[0] for place in sorted(places)}
+    train = next((tops[name] for name in _TRAIN_NAMES if name in tops), None)
+    tests = [tops[name] for name in _TEST_NAMES if name in tops]
+    if train and (tests or len(tops) == 1):
+        return train, tests
+    # Beside car/ and bus/, train/ is a class. So is test/, unless it holds a car/ or a bus/.
+    classes, inner = set(tops.values()) - set(tests), {place[:2] for place in places}
+    return None, [test for test in tests if any((test, name) in inner for name in classes)]
 
 
 def _labelled(labels: dict[Path, str]) -> Labelled:

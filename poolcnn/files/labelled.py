@@ -45,5 +45,9 @@ class Data:
 
 def left_out(what: str, names: Sequence[object]) -> list[str]:
     """A note that counts what was left out and names the first few; none if there are no names."""
-    shown = ", ".join(map(str, names[:3])) + (", …" if len(names) > 3 else "")
-    return [f"Left out {what} ({len(names):,}): {shown}"] if names else []
+    return [f"Left out {what} ({len(names):,}): {some(names)}"] if names else []
+
+
+def some(names: Sequence[object]) -> str:
+    """The first few names."""
+    return ", ".join(map(str, names[:3])) + (", …" if len(names) > 3 else "")

@@ -11,6 +11,7 @@ from ..classifier.estimator import PoolCNNClassifier
 from ..networks.network import Network
 from . import records
 from .atomic import PathLike, write_atomically
+from .endings import MODEL, check_ending
 
 FORMAT_VERSION = 1
 MAX_BYTES = 256 * 2**20
@@ -32,6 +33,7 @@ def save(model: PoolCNNClassifier | Network, path: PathLike) -> None:
         raise TypeError(
             f"save(model, path) takes a PoolCNNClassifier or a Network, got {type(model).__name__}"
         )
+    check_ending(path, MODEL)
     text = json.dumps({"version": FORMAT_VERSION, **record}, default=_plain)
     content = safetensors.numpy.save(tensors, {_KEY: text})
     try:

@@ -8,6 +8,7 @@ from sklearn.utils.validation import check_is_fitted
 from ..classifier.estimator import PoolCNNClassifier
 from ..classifier.inputs import row_shape
 from .atomic import PathLike, write_atomically
+from .endings import ONNX, check_ending
 
 _OPSET, _IR_VERSION = 18, 8  # the first with antialiased resizing
 
@@ -26,6 +27,7 @@ def export_onnx(classifier: PoolCNNClassifier, path: PathLike) -> None:
     from .onnx_graph import Graph, network_outputs, prepared
 
     check_is_fitted(classifier)
+    check_ending(path, ONNX)
     graph, preprocessing, link = Graph(), classifier.preprocessing_, classifier.link_
     frame, columns = preprocessing.image_shape, preprocessing.row_length
     images = "images"

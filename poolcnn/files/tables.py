@@ -10,7 +10,7 @@ from typing import Any, TextIO
 
 import numpy as np
 
-from .folders import is_image_name
+from .endings import is_image_name
 from .labelled import Data, Labelled, left_out
 
 # Headers are compared by their letters alone, and earlier names win.
@@ -50,7 +50,7 @@ def read_table(path: Path) -> Data:
         for name in ("path", "label"):
             if not row[name]:
                 raise ValueError(f"{path}, line {line}: the {name} is empty.")
-        image = path.parent / row["path"].replace("\\", "/")
+        image = _locate(path.parent, row["path"].replace("\\", "/"))
         if not image.is_file():
             raise ValueError(
                 f"{path}, line {line}: there is no file {image}; paths start from the CSV "
@@ -77,6 +77,12 @@ def write_predictions(file: TextIO, rows: Iterable[tuple[str, Any, float]]) -> N
         path = f"./{path}" if _FORMULA.match(path) else path
         label = f"'{label}" if isinstance(label, str) and _FORMULA.match(label) else label
         writer.writerow([path, label, f"{probability:.6f}"])
+
+
+def _locate(folder: Path, name: str) -> Path:
+    # macOS stores an accent apart from its letter, and a spreadsheet joins them.
+    spellings = (name, *(unicodedata.normalize(form, name) for form in ("NFC", "NFD")))
+    return next((folder / each for each in spellings if (folder / each).is_file()), folder / name)
 
 
 def _look_alikes(labels: list[str]) -> list[str]:

@@ -1,12 +1,13 @@
 """fit reports on unseen images and saves a model that was trained on all of them."""
 
 import sys
+from importlib.metadata import version
 from pathlib import Path
 
 import numpy as np
 import pytest
 
-from poolcnn import PoolCNNClassifier, load
+from poolcnn import PoolCNNClassifier, load, save
 from poolcnn.classifier.preprocessing import Preprocessing
 
 from ..inputs.builders import spot_detector
@@ -78,6 +79,27 @@ def test_one_image_a_class_gives_a_model_and_no_error_figure(run, fits):
     assert "No error can be reported" in err
 
 
+def test_likely_slips_in_the_labels_are_pointed_out(run, fits):
+    write_classes("data", dark=[0, 1, 1], lit=[200, 201])
+    assert "These" not in run("fit", "data").err
+    write_classes("data", lit=[200, 201, 0], lti=[202])
+    err = run("fit", "data").err
+    assert "only one image: lti\n" in err
+    assert f"another label: {Path('data/lit/2.png')}\n" in err
+
+
+def test_models_and_onnx_files_do_not_replace_each_other(run):
+    Path("other.safetensors").write_text("kept")
+    assert "names a poolcnn model" in run("export", "model", "-o", "other.safetensors").err
+    assert Path("other.safetensors").read_text() == "kept"
+    with pytest.raises(ValueError, match="names an ONNX file"):
+        save(load("model"), "model.ONNX")
+
+
+def test_the_version_is_shown(run):
+    assert run("--version")[:2] == (0, f"poolcnn {version('poolcnn')}\n")
+
+
 def test_the_seed_draws_the_samples_and_options_reach_the_model(run, fits):
     x = np.arange(250, dtype="u1").repeat(256).reshape(-1, 16, 16)
     y = np.arange(250) % 2
@@ -106,6 +128,8 @@ def test_without_data_it_fits_200_shapes_and_shows_progress_on_a_terminal(run, f
     [
         ("data -o absent/new", "absent/new: the folder absent does not exist"),
         ("data -o data", "data: is a folder"),
+        ("data -o new.onnx", "names an ONNX file, which export makes"),
+        ("data -o data/dark/0.png", "names an image"),
         ("data --size big", "--size big"),
         ("data -n 9", "--samples 9: data has 2 training images"),
         ("single -o model", "at least two classes"),

@@ -1,5 +1,7 @@
 """Folders, CSV files and archives give each image its label, and say what they leave out."""
 
+import re
+
 import numpy as np
 import pytest
 from numpy.testing import assert_array_equal
@@ -48,6 +50,21 @@ def test_a_class_may_be_named_train(tmp_path):
     assert labels_by_name(data.train) == {"1.png": "car", "2.png": "train"}
 
 
+def test_a_test_folder_beside_the_classes_is_a_part_only_if_it_holds_one(tmp_path):
+    touch(tmp_path, "a/1.png", "b/2.png", "test/a/3.png", "val/b/4.png", "valid/c/5.png")
+    data = read_data(tmp_path)
+    assert labels_by_name(data.train) == {"1.png": "a", "2.png": "b", "5.png": "valid"}
+    assert labels_by_name(data.test) == {"3.png": "a"}
+    assert [note.endswith("4.png") for note in data.notes] == [True]
+
+
+def test_each_kind_of_file_that_is_left_out_is_named(tmp_path):
+    touch(tmp_path, "a/1.png", "a/z.HEIC", "a/zz.heic", *(f"a/{name}.txt" for name in "abcd"))
+    texts, photos = read_data(tmp_path).notes
+    assert re.match(r"Left out \.txt .*\(4\)", texts)
+    assert re.match(r"Left out \.heic .*\(2\)", photos)
+
+
 def test_nothing_is_left_out_without_a_word(tmp_path):
     touch(tmp_path, "train/a/1.png", "train/a/phone.heic", "train/loose.png", "test/a/2.png")
     (touch(tmp_path, "val/a/spare.png") / "train/vacant").mkdir()
@@ -92,6 +109,12 @@ def test_a_table_is_read_as_spreadsheets_save_it(tmp_path, text):
     data = table(tmp_path, text)
     assert labels_by_name(data.train) == {"a.png": "007", "é, b.png": "NA"}
     assert (data.train.groups, data.notes) == (None, ())
+
+
+@pytest.mark.parametrize(("stored", "listed"), [("\xe9", "e\u0301"), ("e\u0301", "\xe9")])
+def test_an_accent_in_a_path_may_be_joined_or_apart(tmp_path, stored, listed):
+    touch(tmp_path, f"{stored}.png")
+    assert table(tmp_path, f"path,label\n{listed}.png,x").train.images[0].is_file()
 
 
 def test_labels_that_look_alike_are_kept_apart_and_pointed_out(tmp_path):
