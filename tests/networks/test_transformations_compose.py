@@ -11,6 +11,7 @@ from poolcnn import FAMILIES, Conv, MaxPool, PoolCNN
 from .draws import like, lively
 
 
+@jax.default_matmul_precision("highest")  # a GPU would round to TF32
 def naive(net, images):
     x = images[..., None]
     for layer in net.layers:

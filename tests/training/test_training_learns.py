@@ -182,6 +182,7 @@ def test_every_local_device_gets_a_share():
     program = """
 import jax, numpy as np, poolcnn
 from poolcnn.training import run
+jax.config.update("jax_platforms", "cpu")
 jax.config.update("jax_num_cpu_devices", 2)
 used, compiled = set(), run.run_steps
 def watched(*arguments):

@@ -89,7 +89,7 @@ class Runner:
         take_step: Step = step
         if DEVICE.type == "cuda":
             start = deepcopy(self.network.state_dict())
-            take_step = _as_cuda_graph(step, batch_size)
+            take_step = GraphedStep(step, batch_size)
             self.network.load_state_dict(start)  # undoes the steps that recording took
             for state in optimizer.state.values():
                 for tensor in state.values():
@@ -103,20 +103,21 @@ class Runner:
         return train
 
 
-def _as_cuda_graph(step: Step, batch_size: int) -> Step:
+class GraphedStep:
     """The same step as one launch. Small networks would otherwise wait for Python."""
-    slot = torch.arange(batch_size, dtype=torch.int32, device=DEVICE)
-    graph, stream = torch.cuda.CUDAGraph(), torch.cuda.Stream()
-    torch.cuda.synchronize()
-    with torch.cuda.stream(stream):
-        for _ in range(3):  # cuDNN chooses its kernels, and Adam makes its state
-            step(slot)
-    with torch.cuda.graph(graph, stream=stream):
-        losses = step(slot)
 
-    def replay(batch: torch.Tensor) -> torch.Tensor:
-        slot.copy_(batch)
-        graph.replay()
-        return losses
+    def __init__(self, step: Step, batch_size: int) -> None:
+        self.step = step  # a graph does not keep alive the data and the state that it reads
+        self.batch = torch.arange(batch_size, dtype=torch.int32, device=DEVICE)
+        self.graph, stream = torch.cuda.CUDAGraph(), torch.cuda.Stream()
+        torch.cuda.synchronize()
+        with torch.cuda.stream(stream):
+            for _ in range(3):  # cuDNN chooses its kernels, and Adam makes its state
+                step(self.batch)
+        with torch.cuda.graph(self.graph, stream=stream):
+            self.losses = step(self.batch)
 
-    return replay
+    def __call__(self, batch: torch.Tensor) -> torch.Tensor:
+        self.batch.copy_(batch)
+        self.graph.replay()
+        return self.losses
