@@ -9,6 +9,7 @@ from functools import reduce
 from math import prod
 from typing import NamedTuple
 
+import jax
 import numpy as np
 from jax import Array, lax
 
@@ -21,6 +22,8 @@ MOST_SLICES = 18
 MOST_SLICED_OUTPUTS = 8
 # Copies on both sides take more passes over memory than as many on one side.
 SPLIT_PENALTY = 1.3
+# A GPU runs, and compiles, this many long sums faster as a reduction than as a matrix product.
+MOST_REDUCED_PRODUCTS = 256
 
 
 class Sides(NamedTuple):
@@ -86,9 +89,7 @@ def weight_gradient(x: Array, g: Array, geometry: Geometry) -> Array:
     """dw[u, v, c, o] = Σ x[c, source(u, i), source(v, j), n] · g[o, i, j, n]"""
     shifts = Shifts.of(geometry, choose_sides(geometry, len(x), len(g)))
     left, right = stack_shifts(x, *shifts.from_input), stack_shifts(g, *shifts.from_output)
-    sums = lax.dot_general(
-        _matrix(left), _matrix(right), (((1,), (1,)), ((), ())), lax.Precision.HIGHEST
-    )
+    sums = _inner_products(_matrix(left), _matrix(right))
     split = sums.reshape(*left.shape[:3], *right.shape[:3]).transpose(0, 3, 1, 4, 2, 5)
     return split.reshape(geometry.rows.taps, geometry.columns.taps, len(x), len(g))
 
@@ -103,6 +104,14 @@ def _split_taps(w: Array, sides: Sides) -> Array:
 
 def _matrix(array: Array) -> Array:
     return array.reshape(prod(array.shape[:3]), prod(array.shape[3:]))
+
+
+def _inner_products(a: Array, b: Array) -> Array:
+    """Of each row of a with each row of b."""
+    if jax.default_backend() == "gpu" and len(a) * len(b) <= MOST_REDUCED_PRODUCTS:
+        a, b = lax.optimization_barrier((a, b))
+        return (a[:, None] * b[None]).sum(axis=-1)
+    return lax.dot_general(a, b, (((1,), (1,)), ((), ())), lax.Precision.HIGHEST)
 
 
 def _multiply(w: Array, copies: Array) -> Array:
