@@ -50,11 +50,11 @@ def read_table(path: Path) -> Data:
         for name in ("path", "label"):
             if not row[name]:
                 raise ValueError(f"{path}, line {line}: the {name} is empty.")
-        image = _locate(path.parent, row["path"].replace("\\", "/"))
-        if not image.is_file():
+        listed = row["path"].replace("\\", "/")
+        if not (image := _locate(path.parent, listed)):
             raise ValueError(
-                f"{path}, line {line}: there is no file {image}; paths start from the CSV "
-                "file's folder."
+                f"{path}, line {line}: there is no file {path.parent / listed}; paths start from "
+                "the CSV file's folder."
             )
         images.append(image)
         is_escaped = row["label"].startswith("'") and _FORMULA.match(row["label"], 1)
@@ -79,10 +79,10 @@ def write_predictions(file: TextIO, rows: Iterable[tuple[str, Any, float]]) -> N
         writer.writerow([path, label, f"{probability:.6f}"])
 
 
-def _locate(folder: Path, name: str) -> Path:
+def _locate(folder: Path, name: str) -> Path | None:
     # macOS stores an accent apart from its letter, and a spreadsheet joins them.
     spellings = (name, *(unicodedata.normalize(form, name) for form in ("NFC", "NFD")))
-    return next((folder / each for each in spellings if (folder / each).is_file()), folder / name)
+    return next(filter(Path.is_file, (folder / each for each in spellings)), None)
 
 
 def _look_alikes(labels: list[str]) -> list[str]:
