@@ -45,7 +45,7 @@ class Sweep(NamedTuple):
         return [f"{AXIS_NAMES[self.varied]} = {value}" for value in self.values]
 
     def risks(self, records: Sequence[Record], model: str, learner: str) -> list[dict[int, float]]:
-        """Returns, for each value, the excess risk of each finished run by its seed."""
+        """Return, for each value, the excess risk of each finished run by its seed."""
         found = select(records, model=model, learner=learner, **self.fixed)
         return [
             {r["seed"]: r["excess_risk"] for r in select(found, **{self.varied: value})}

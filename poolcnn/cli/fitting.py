@@ -30,7 +30,7 @@ def run_fit(
     networks: int,
     seed: int,
 ) -> None:
-    """Fits, reports the error on images that were not trained on, and saves."""
+    """Fit, report the error on images that were not trained on, and save."""
     enable_compilation_cache()
     data = _read(source, samples, seed) if source else _shapes(samples, seed)
     note(*data.notes)
