@@ -8,7 +8,7 @@ import numpy as np
 
 from benchmarks.results import Record, select
 from benchmarks.tables import MISSING, Table, cost, median_iqr
-from poolcnn.classifier.evaluation import Evaluation, evaluate
+from poolcnn.judging.evaluation import Evaluation, evaluate
 
 from .jobs import COLD_SIZE, PRETRAINED_TEST_SIZE
 from .methods import TITLES

@@ -13,6 +13,8 @@ from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_is_fitted, column_or_1d
 
 from ..checks import Shape, one_of, whole
+from ..data.splits import specimen_ids
+from ..inputs.preprocessing import Preprocessing
 from ..networks.families import Family
 from ..networks.network import Network
 from ..training.losses import LOSSES
@@ -22,10 +24,8 @@ from .architecture import choose_architecture
 from .default_fit import default_recipe, fit_networks
 from .invariances import brightness_is_noise
 from .link import predicted, probabilities
-from .preprocessing import Preprocessing
 from .protocol import PAPER_RECIPE, select_and_refit
 from .selection import Selection
-from .splits import specimen_ids
 from .task import Fitted, Task
 
 # Prediction holds at most this many pixel values at a time.

@@ -4,10 +4,10 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from ..data.splits import holdout_split
 from ..networks.network import Network
 from ..training.run import Sample
 from .link import Link
-from .splits import holdout_split
 
 HELD_OUT = 0.2
 

@@ -9,7 +9,7 @@ from typing import Annotated
 import typer
 from typer import Argument, Option
 
-from ..files.endings import MODEL, check_ending
+from ..endings import MODEL, check_ending
 from .terminal import one_line_errors
 
 app = typer.Typer(

@@ -5,17 +5,17 @@ import sys
 from pathlib import Path
 from typing import Any
 
+from ..atomic import write_atomically
 from ..cache import enable_compilation_cache
 from ..classifier.estimator import PoolCNNClassifier
-from ..classifier.evaluation import evaluate
-from ..classifier.explanation import explain
-from ..files.atomic import write_atomically
-from ..files.folders import find_images
+from ..data.folders import find_images
+from ..data.npz import read_unlabelled
+from ..data.sources import read_data
+from ..data.tables import write_predictions
 from ..files.models import load
-from ..files.npz import read_unlabelled
 from ..files.onnx_export import export_onnx
-from ..files.sources import read_data
-from ..files.tables import write_predictions
+from ..judging.evaluation import evaluate
+from ..judging.explanation import explain
 from .report import print_report
 from .terminal import note, printable, progress_bar
 
@@ -55,7 +55,7 @@ def run_predict(model: Path, paths: list[Path]) -> None:
 
 def run_explain(model: Path, image: Path, output: Path) -> None:
     """Print the prediction and the winning windows, and save the figure."""
-    from ..files.figure import draw_explanation  # Matplotlib takes a second to import
+    from ..judging.figure import draw_explanation  # Matplotlib takes a second to import
 
     explanation, content = explain(_classifier(model), image), io.BytesIO()
     draw_explanation(explanation).savefig(content, format=output.suffix[1:] or "png", dpi=120)

@@ -3,7 +3,7 @@
 import re
 from pathlib import Path
 
-from ..files.atomic import check_writable
+from ..atomic import check_writable
 
 
 def parse_size(text: str | None) -> int | tuple[int, int] | None:

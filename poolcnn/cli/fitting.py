@@ -7,14 +7,14 @@ import numpy as np
 from ..cache import enable_compilation_cache
 from ..checks import Shape
 from ..classifier.estimator import PoolCNNClassifier
-from ..classifier.evaluation import evaluate, match_labels
-from ..classifier.preprocessing import Loaded, Preprocessing
-from ..classifier.splits import holdout_split, specimen_ids
 from ..classifier.task import HELD_OUT
+from ..data.labelled import Data, Labelled, some
+from ..data.sources import read_data
+from ..data.splits import holdout_split, specimen_ids
 from ..datasets import shapes
-from ..files.labelled import Data, Labelled, some
 from ..files.models import save
-from ..files.sources import read_data
+from ..inputs.preprocessing import Loaded, Preprocessing
+from ..judging.evaluation import evaluate, match_labels
 from .report import print_report
 from .terminal import note, progress_bar
 

@@ -2,7 +2,7 @@
 
 from rich.cells import cell_len
 
-from ..classifier.evaluation import Evaluation
+from ..judging.evaluation import Evaluation
 from .terminal import note, printable
 
 

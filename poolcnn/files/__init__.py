@@ -1,1 +1,1 @@
-"""Everything that is read from or written to disk, apart from single images."""
+"""Model files and ONNX."""

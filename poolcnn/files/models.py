@@ -7,11 +7,11 @@ from typing import Any
 import numpy as np
 import safetensors.numpy
 
+from ..atomic import PathLike, write_atomically
 from ..classifier.estimator import PoolCNNClassifier
+from ..endings import MODEL, check_ending
 from ..networks.network import Network
 from . import records
-from .atomic import PathLike, write_atomically
-from .endings import MODEL, check_ending
 
 FORMAT_VERSION = 1
 MAX_BYTES = 256 * 2**20

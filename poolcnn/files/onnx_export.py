@@ -5,10 +5,10 @@ import json
 import numpy as np
 from sklearn.utils.validation import check_is_fitted
 
+from ..atomic import PathLike, write_atomically
 from ..classifier.estimator import PoolCNNClassifier
-from ..classifier.inputs import row_shape
-from .atomic import PathLike, write_atomically
-from .endings import ONNX, check_ending
+from ..endings import ONNX, check_ending
+from ..inputs.forms import row_shape
 
 _OPSET, _IR_VERSION = 18, 8  # the first with antialiased resizing
 
@@ -24,7 +24,9 @@ def export_onnx(classifier: PoolCNNClassifier, path: PathLike) -> None:
         from onnx import TensorProto, helper
     except ImportError as error:
         raise ImportError("Export needs the onnx package; run: pip install onnx") from error
-    from .onnx_graph import Graph, network_outputs, prepared
+    from .onnx_graph import Graph
+    from .onnx_network import network_outputs
+    from .onnx_preprocessing import prepared
 
     check_is_fitted(classifier)
     check_ending(path, ONNX)

@@ -3,7 +3,6 @@
 import dataclasses
 import math
 from collections.abc import Collection
-from typing import Any
 
 import numpy as np
 from sklearn.utils.validation import check_is_fitted
@@ -11,59 +10,16 @@ from sklearn.utils.validation import check_is_fitted
 from ..checks import pair, whole
 from ..classifier.estimator import PoolCNNClassifier
 from ..classifier.link import Link
-from ..classifier.preprocessing import Preprocessing
 from ..classifier.selection import Selection
-from ..classifier.values import ValueScale
-from ..networks.network import Network, check_network
-from ..networks.parts import Conv, MaxPool
+from ..inputs.preprocessing import Preprocessing
+from ..inputs.values import ValueScale
 from ..training.recipe import Recipe
-
-Record = dict[str, Any]
-Tensors = dict[str, np.ndarray]
+from .network_records import Record, Tensors, build_network, check_limit, describe_network
 
 # A small file can describe a computation that no machine finishes.
-MAX_LAYERS = 10_000
-MAX_WINDOW = 4_096
 MAX_IMAGE_PIXELS = 2**22
 
 _SETTINGS = {"recipe": Recipe, "selection": Selection}
-
-
-def describe_network(net: Network, tensors: Tensors, prefix: str) -> Record:
-    """Return the architecture, and add the weights to `tensors`."""
-    check_network(net)
-    layers = []
-    for index, layer in enumerate(net.layers):
-        if isinstance(layer, Conv):
-            tensors[f"{prefix}.{index}.kernel"] = np.ascontiguousarray(layer.kernel)
-            tensors[f"{prefix}.{index}.bias"] = np.ascontiguousarray(layer.bias)
-            layers.append(("conv", layer.dilation))
-        else:
-            layers.append(("max" if isinstance(layer, MaxPool) else "sub", layer.size))
-    tensors[f"{prefix}.output"] = np.ascontiguousarray(net.output_weights)
-    return {"layers": layers, "bounds": net.bounds, "image_shape": net.image_shape}
-
-
-def build_network(record: Record, tensors: Tensors, prefix: str) -> Network:
-    """The inverse of `describe_network`."""
-
-    def weights(name: str) -> np.ndarray:
-        if not np.isfinite(tensors[f"{prefix}.{name}"]).all():
-            raise ValueError("some of its weights are NaN or infinite")
-        return tensors[f"{prefix}.{name}"]
-
-    _check_limit("layers in a network", len(record["layers"]), MAX_LAYERS)
-    layers = [
-        (kind, weights(f"{index}.kernel"), weights(f"{index}.bias"), number)
-        if kind == "conv"
-        else (kind, number)
-        for index, (kind, number) in enumerate(record["layers"])
-    ]
-    net = Network.from_layers(layers, weights("output"), record["bounds"], record["image_shape"])
-    for layer in net.layers:
-        window = layer.filter_size if isinstance(layer, Conv) else layer.size
-        _check_limit("pixels across a filter or pooling window", window, MAX_WINDOW)
-    return net
 
 
 def describe_classifier(classifier: PoolCNNClassifier, tensors: Tensors) -> Record:
@@ -111,7 +67,7 @@ def build_classifier(record: Record, tensors: Tensors) -> PoolCNNClassifier:
 
 def _build_preprocessing(record: Record) -> Preprocessing:
     shape, values = pair("image_shape", record["image_shape"]), ValueScale(**record["values"])
-    _check_limit("pixels in the working size", math.prod(shape), MAX_IMAGE_PIXELS)
+    check_limit("pixels in the working size", math.prod(shape), MAX_IMAGE_PIXELS)
     whole("channels", record["channels"])
     if not (0 < values.white < math.inf and 0 < record["peak"] < math.inf):
         raise ValueError("its scale of pixel values is not a positive number")
@@ -133,8 +89,3 @@ def _check_parts_agree(classifier: PoolCNNClassifier) -> None:
 def _with_tuples(record: Record, names: Collection[str]) -> Record:
     known = {name: value for name, value in record.items() if name in names}
     return {name: tuple(v) if isinstance(v, list) else v for name, v in known.items()}
-
-
-def _check_limit(what: str, count: int, limit: int) -> None:
-    if count > limit:
-        raise ValueError(f"it has {count:,} {what}, and the limit is {limit:,}")

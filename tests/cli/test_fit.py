@@ -8,7 +8,7 @@ import numpy as np
 import pytest
 
 from poolcnn import PoolCNNClassifier, load, save
-from poolcnn.classifier.preprocessing import Preprocessing
+from poolcnn.inputs.preprocessing import Preprocessing
 
 from ..inputs.builders import spot_detector
 from ..inputs.samples import noise, write_image

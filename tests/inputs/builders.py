@@ -4,7 +4,7 @@ import numpy as np
 
 from poolcnn import Network, PoolCNN, PoolCNNClassifier
 from poolcnn.classifier.link import Link
-from poolcnn.classifier.preprocessing import Preprocessing
+from poolcnn.inputs.preprocessing import Preprocessing
 
 
 def assembled(networks, classes, preprocessing, link, **params):

@@ -13,8 +13,8 @@ from numpy.testing import assert_allclose, assert_array_equal
 from sklearn.exceptions import NotFittedError
 
 from poolcnn import Network, PoolCNNClassifier, Recipe, Selection, load, save
-from poolcnn.classifier.preprocessing import Preprocessing
 from poolcnn.files import models
+from poolcnn.inputs.preprocessing import Preprocessing
 
 from .builders import random_classifier, spot_detector
 from .samples import noise

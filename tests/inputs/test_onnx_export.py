@@ -10,7 +10,7 @@ from numpy.testing import assert_allclose
 
 from poolcnn import FAMILIES, Network, export_onnx
 from poolcnn.classifier.link import Link
-from poolcnn.classifier.preprocessing import Preprocessing
+from poolcnn.inputs.preprocessing import Preprocessing
 
 from .builders import assembled, random_classifier
 from .samples import noise

@@ -5,7 +5,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from poolcnn.classifier.splits import holdout_split, specimen_ids
+from poolcnn.data.splits import holdout_split, specimen_ids
 
 
 def test_duplicates_and_groups_link_transitively():

@@ -6,7 +6,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 from sklearn.datasets import load_digits
 from sklearn.preprocessing import MinMaxScaler, StandardScaler
 
-from poolcnn.classifier.preprocessing import Preprocessing
+from poolcnn.inputs.preprocessing import Preprocessing
 
 from .samples import noise, prepare, write_image
 

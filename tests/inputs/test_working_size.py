@@ -9,8 +9,8 @@ from hypothesis import strategies as st
 from numpy.testing import assert_allclose, assert_array_equal
 from PIL import Image
 
-from poolcnn.classifier.preprocessing import Preprocessing
-from poolcnn.classifier.resizing import resize
+from poolcnn.inputs.preprocessing import Preprocessing
+from poolcnn.inputs.resizing import resize
 
 from .samples import noise, prepare, write_image
 

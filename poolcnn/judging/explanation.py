@@ -6,12 +6,12 @@ from typing import Any, NamedTuple
 import jax
 import numpy as np
 
+from ..classifier.estimator import PoolCNNClassifier
+from ..inputs.forms import Inputs
+from ..inputs.reading import read_piece
+from ..inputs.resizing import fitted_shape, margins
 from ..networks.forward import receptive_field
 from ..networks.network import Network
-from .estimator import PoolCNNClassifier
-from .inputs import Inputs
-from .reading import read_piece
-from .resizing import fitted_shape, margins
 
 
 class Window(NamedTuple):

@@ -9,7 +9,7 @@ import numpy as np
 
 from ..checks import Shape
 from . import resizing
-from .inputs import Inputs, Source, row_shape
+from .forms import Inputs, Source, row_shape
 from .reading import conformed, map_pieces, read_piece
 from .values import ValueScale
 

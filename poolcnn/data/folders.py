@@ -6,8 +6,8 @@ from pathlib import Path
 
 import numpy as np
 
-from ..images import FORMATS
-from .endings import is_image_name
+from ..endings import is_image_name
+from ..inputs.images import FORMATS
 from .labelled import Data, Labelled, left_out
 
 _TRAIN_NAMES = ("train", "training")

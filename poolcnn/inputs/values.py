@@ -9,7 +9,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from .inputs import Inputs
+from .forms import Inputs
 
 _OVERSHOOT = 1.125  # bicubic resizing leaves values a little outside their range
 _FEWEST_TO_JUDGE = 32  # fewer values than this say nothing about their scale

@@ -2,7 +2,7 @@
 
 from pathlib import Path
 
-from .atomic import PathLike
+from ..atomic import PathLike
 from .folders import read_folder
 from .labelled import Data
 from .npz import read_archive

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from .estimator import PoolCNNClassifier
+from ..classifier.estimator import PoolCNNClassifier
 
 _Z_95 = 1.959964
 _CALIBRATION_BINS = 10

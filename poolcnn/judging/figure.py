@@ -9,9 +9,9 @@ from matplotlib.layout_engine import ConstrainedLayoutEngine
 from matplotlib.patches import Rectangle
 from matplotlib.patheffects import withStroke
 
-from ..classifier.explanation import Explanation, ScoreMap
-from ..classifier.reading import LUMA
-from ..classifier.resizing import fitted_shape, resize
+from ..inputs.reading import LUMA
+from ..inputs.resizing import fitted_shape, resize
+from .explanation import Explanation, ScoreMap
 
 _DRAWN_SIDE = 512
 

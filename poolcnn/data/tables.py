@@ -10,7 +10,7 @@ from typing import Any, TextIO
 
 import numpy as np
 
-from .endings import is_image_name
+from ..endings import is_image_name
 from .labelled import Data, Labelled, left_out
 
 # Headers are compared by their letters alone, and earlier names win.

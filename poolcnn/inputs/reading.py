@@ -7,9 +7,9 @@ import numpy as np
 from PIL import Image
 
 from ..checks import Shape
-from ..images import read_image, visible_pixels
 from ..threads import in_threads
-from .inputs import Source
+from .forms import Source
+from .images import read_image, visible_pixels
 from .resizing import letterbox
 from .values import ValueScale
 

@@ -1,0 +1,1 @@
+"""Labelled images: folders, tables and arrays, and how they are split."""

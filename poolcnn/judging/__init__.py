@@ -1,0 +1,1 @@
+"""Judging a fitted classifier: its scores, leaks into them, and explanations."""
