@@ -1,4 +1,5 @@
 from . import datasets as datasets
+from . import training as training
 from .cache import enable_compilation_cache as enable_compilation_cache
 from .classifier.estimator import PoolCNNClassifier as PoolCNNClassifier
 from .classifier.selection import Selection as Selection
@@ -23,9 +24,9 @@ from .networks.parts import Conv as Conv
 from .networks.parts import Layer as Layer
 from .networks.parts import MaxPool as MaxPool
 from .networks.parts import Subsample as Subsample
+from .training.failures import TrainingError as TrainingError
 from .training.fitting import History as History
-from .training.fitting import TrainingError as TrainingError
 from .training.fitting import train as train
 from .training.fitting import train_many as train_many
 from .training.recipe import Recipe as Recipe
-from .training.start import scale_init as scale_init
+from .training.scaling import scale_init as scale_init

@@ -10,8 +10,9 @@ import numpy as np
 
 from ..networks.module import PoolCNN
 from ..threads import in_threads
-from ..training.fitting import best_of_restarts, check_alive
-from ..training.racing import Progress
+from ..training.failures import check_alive
+from ..training.progress import Progress
+from ..training.racing import best_of_restarts
 from ..training.recipe import Recipe
 from ..training.run import Run
 from .invariances import mirroring_is_harmless, shifts_hide_the_answer
@@ -52,9 +53,9 @@ def fit_networks(
 ) -> Fitted:
     """Train `count` networks and a pilot. With `adapt`, the data decide on mirrors and shifts."""
     learning, held = task.split(rng, stratify=True)
-    samples = [task.sample(recipe.shift)] * count
+    samples = [task.sample()] * count
     if len(held.labels):
-        samples.append(learning.sample(recipe.shift))
+        samples.append(learning.sample())
     trial_steps = int(TRIAL_SHARE * recipe.steps) if adapt and len(held.labels) else 0
     first = replace(recipe, steps=trial_steps or recipe.steps)
     rngs, done = rng.spawn(len(samples)), np.zeros(len(samples))
@@ -75,9 +76,10 @@ def fit_networks(
         )
 
     def go_on(index: int, mirror: bool) -> None:
-        run = runs[index]
-        run.learn_from(samples[index], mirror=mirror and index < count)
-        run.advance(recipe.steps - trial_steps, lambda: report(index, run.steps_done))
+        run = replace(runs[index], recipe=replace(recipe, mirror=mirror and index < count))
+        runs[index] = run.advanced(
+            recipe.steps - trial_steps, lambda steps: report(index, done[index] + steps)
+        )
 
     runs = in_threads(start, range(len(samples)), n_jobs)
     if trial_steps:
@@ -95,6 +97,6 @@ def fit_networks(
         check_alive(run)
     link = Link.for_loss(recipe.loss, task.output_count)
     if len(held.labels):
-        outputs = runs[-1].outputs(held.sample(recipe.shift))[0]
+        outputs = np.asarray(runs[-1].network(held.images))
         link = Link.calibrated(recipe.loss, outputs, held.labels)
-    return Fitted(tuple(run.networks()[0] for run in runs[:count]), link, [])
+    return Fitted(tuple(run.network for run in runs[:count]), link, [])

@@ -18,7 +18,7 @@ from ..inputs.preprocessing import Preprocessing
 from ..networks.families import Family
 from ..networks.network import Network
 from ..training.losses import LOSSES
-from ..training.racing import Progress
+from ..training.progress import Progress
 from ..training.recipe import Recipe
 from .architecture import choose_architecture
 from .default_fit import default_recipe, fit_networks

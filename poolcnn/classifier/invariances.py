@@ -59,7 +59,7 @@ def _is_too_small(held: Task) -> bool:
 
 
 def _hits(pilot: Run, task: Task) -> np.ndarray:
-    outputs = pilot.outputs(task.sample(pilot.recipe.shift))[0]
+    outputs = np.asarray(pilot.network(task.images))
     decisions = Link.for_loss(pilot.recipe.loss, task.output_count).decisions(outputs)
     return (predicted(decisions) == task.labels).astype(int)
 

@@ -1,15 +1,19 @@
 """The paper's protocol (Section 5): choose an architecture by splitting the sample, and refit."""
 
+from dataclasses import dataclass, field, replace
+from functools import partial
 from typing import Any
 
 import numpy as np
 
 from ..networks.families import Family
 from ..networks.network import Network
-from ..training.fitting import TrainingError, best_of_restarts, check_alive
-from ..training.racing import Progress, race
+from ..training.failures import TrainingError, check_alive
+from ..training.progress import Progress
+from ..training.racing import Standing, best_of_restarts, race
 from ..training.recipe import Recipe
 from ..training.run import Run
+from ..training.sample import Sample
 from .link import Link, predicted
 from .selection import Candidate, Selection
 from .task import Fitted, Task
@@ -36,92 +40,83 @@ def select_and_refit(
     """Train the candidates on four fifths, choose on the rest, and train the choice on all."""
     size, height, width, channels = task.images.shape
     candidates = selection.candidates(family, (height, width), size, channels, task.output_count)
-    learning, held = task.split(rng, stratify=False)
-    judge, sample = Judge(held, recipe), learning.sample(recipe.shift)
+    learning, held = task.split_indices(rng, stratify=False)
+    if not len(held):
+        raise ValueError("no image can be held out to choose on; a class needs two specimens")
+    sample = task.sample()
 
     starts = max(recipe.restarts, FEWEST_RACERS // len(candidates) if selection.race else 1)
-    entries = {
-        Run([each.model.random_network(seed, channels)], sample, recipe, rng.spawn(1)): each
-        for each in candidates
-        for seed in rng.integers(2**32, size=starts)
-    }
-    finalists = FINALISTS if selection.race else len(entries)
-    race(list(entries), judge.loss, finalists, n_jobs, lambda done: progress(0.9 * done))
+    entries = [each for each in candidates for _ in range(starts)]
+    nets = [each.model.random_network(int(rng.integers(2**32)), channels) for each in entries]
+    runs = [Run.begin(net, sample[learning], recipe, rng) for net in nets]
+    score = partial(_score, held=sample[held], labels=task.labels[held])
+    finalists = FINALISTS if selection.race else len(runs)
+    standings = race(runs, score, finalists, n_jobs, lambda done: progress(0.9 * done))
 
-    ranked = sorted(entries, key=judge.rank)
-    best_runs = {entries[run]: run for run in reversed(ranked)}
-    table = [judge.row(each, best_runs[each], ranked[0], channels) for each in candidates]
-    link = Link.calibrated(recipe.loss, judge.outputs[ranked[0]], held.labels)
-    network = _refit(ranked[0], task, selection.race, rng, n_jobs)
+    # Among the runs that finished, the fewest errors win, and then the lowest loss.
+    standings.sort(key=lambda each: (-each.run.steps_done, each.score.error, each.score.loss))
+    winner, best = standings[0], {entries[each.entry]: each for each in reversed(standings)}
+    table = [_row(each, best[each], winner, channels) for each in candidates]
+    link = Link.calibrated(recipe.loss, winner.score.outputs, task.labels[held])
+    network = _refit(winner.run, sample, selection.race, rng, n_jobs)
     progress(1.0)
     return Fitted((network,), link, table)
 
 
-class Judge:
-    """Scores runs on the held-out images, and remembers their last outputs there."""
+@dataclass(frozen=True, order=True)
+class Score:
+    """How a run does on the held-out images. A race compares the loss alone."""
 
-    def __init__(self, held: Task, recipe: Recipe) -> None:
-        if not len(held.labels):
-            raise ValueError("no image can be held out to choose on; a class needs two specimens")
-        self.held, self.recipe, self.sample = held, recipe, held.sample(recipe.shift)
-        self.outputs: dict[Run, np.ndarray] = {}
-        self.losses: dict[Run, float] = {}
+    loss: float
+    error: float = field(compare=False)
+    outputs: np.ndarray = field(compare=False)
 
-    def loss(self, run: Run) -> float:
-        """Evaluate a run as it is now. One that has diverged gets an infinite loss."""
-        outputs = self.outputs[run] = run.outputs(self.sample)[0]
-        loss = np.mean(np.asarray(self.recipe.loss_function(outputs, self.sample.targets)))
-        self.losses[run] = float(np.nan_to_num(loss, nan=np.inf, posinf=np.inf))
-        return self.losses[run]
 
-    def error(self, run: Run) -> float:
-        """The share of held-out images that a run misclassified."""
-        if self.losses[run] == np.inf:
-            return 1.0
-        decisions = Link.for_loss(self.recipe.loss, self.held.output_count).decisions(
-            self.outputs[run]
-        )
-        return float(np.mean(predicted(decisions) != self.held.labels))
+def _score(run: Run, held: Sample, labels: np.ndarray) -> Score:
+    outputs = held.map(run.network)
+    with np.errstate(all="ignore"):  # a run that has diverged overflows
+        loss = float(np.mean(np.asarray(run.recipe.loss_function(outputs, held.targets))))
+    if not np.isfinite(loss):
+        return Score(np.inf, 1.0, outputs)
+    decisions = Link.for_loss(run.recipe.loss, outputs[0].size).decisions(outputs)
+    return Score(loss, float(np.mean(predicted(decisions) != labels)), outputs)
 
-    def rank(self, run: Run) -> tuple[int, float, float]:
-        """Among the runs that finished, the fewest errors win, and then the lowest loss."""
-        return -run.steps_done, self.error(run), self.losses[run]
 
-    def row(self, candidate: Candidate, run: Run, winner: Run, channels: int) -> dict[str, Any]:
-        """A candidate's line in `candidates_`."""
-        return {
-            "level": candidate.level,
-            "pools": candidate.pools,
-            "channels": candidate.channels,
-            "depth": candidate.depth,
-            "weights": candidate.model.weight_count(channels),
-            "steps": run.steps_done,
-            "holdout_error": self.error(run),
-            "holdout_loss": self.losses[run],
-            "chosen": run is winner,
-        }
+def _row(candidate: Candidate, best: Standing, winner: Standing, channels: int) -> dict[str, Any]:
+    """A candidate's line in `candidates_`."""
+    return {
+        "level": candidate.level,
+        "pools": candidate.pools,
+        "channels": candidate.channels,
+        "depth": candidate.depth,
+        "weights": candidate.model.weight_count(channels),
+        "steps": best.run.steps_done,
+        "holdout_error": best.score.error,
+        "holdout_loss": best.score.loss,
+        "chosen": best is winner,
+    }
 
 
 def _refit(
-    run: Run, task: Task, warm: bool, rng: np.random.Generator, n_jobs: int | None
+    run: Run, sample: Sample, warm: bool, rng: np.random.Generator, n_jobs: int | None
 ) -> Network:
-    recipe, sample = run.recipe, task.sample(run.recipe.shift)
+    recipe = run.recipe
 
     def afresh(net: Network) -> Run:
         return best_of_restarts(net.redrawn(rng), sample, recipe, rng, n_jobs=n_jobs)
 
     if warm:
-        run.learn_from(sample, recipe.mirror)
-        run.advance(max(int(REFIT_SHARE * recipe.steps), 1), pace=REFIT_SHARE)
+        steps = max(int(REFIT_SHARE * recipe.steps), 1)
+        run = replace(run, sample=sample).advanced(steps, pace=REFIT_SHARE)
     else:
-        run = afresh(run.networks()[0])
+        run = afresh(run.network)
     # Unscaled starts of narrow networks often die, and a dead one is no minimiser.
     for _ in range(MOST_FRESH_REFITS):
         try:
             check_alive(run)
             break
         except TrainingError:
-            run = afresh(run.networks()[0])
+            run = afresh(run.network)
     else:
         check_alive(run)
-    return run.networks()[0]
+    return run.network

@@ -6,7 +6,7 @@ import numpy as np
 
 from ..data.splits import holdout_split
 from ..networks.network import Network
-from ..training.run import Sample
+from ..training.sample import Sample
 from .link import Link
 
 HELD_OUT = 0.2
@@ -30,16 +30,22 @@ class Task(NamedTuple):
         """Zeros and ones, shaped like the outputs."""
         return np.eye(self.output_count)[self.labels] if self.output_count else self.labels
 
-    def sample(self, shift: int) -> Sample:
+    def sample(self) -> Sample:
         """The data as the training loop takes them."""
-        return Sample.of(self.images, self.targets, shift)
+        return Sample.of(self.images, self.targets)
+
+    def split_indices(
+        self, rng: np.random.Generator, stratify: bool
+    ) -> tuple[np.ndarray, np.ndarray]:
+        """The indices of the two parts of `split`."""
+        seed = int(rng.integers(2**32))
+        return holdout_split(self.labels, self.specimens, HELD_OUT, seed, stratify)
 
     def split(self, rng: np.random.Generator, stratify: bool) -> tuple["Task", "Task"]:
         """Four fifths to learn from and one held out, with each specimen on one side."""
-        seed = int(rng.integers(2**32))
         learning, held = (
             Task(self.images[part], self.labels[part], self.specimens[part], self.class_count)
-            for part in holdout_split(self.labels, self.specimens, HELD_OUT, seed, stratify)
+            for part in self.split_indices(rng, stratify)
         )
         return learning, held
 

@@ -23,6 +23,7 @@ from .parts import (
     Weights,
     as_weights,
     glorot_limit,
+    is_glorot_draw,
     parse_layer,
     plain_layer,
 )
@@ -104,6 +105,19 @@ class Network:
     def weight_count(self) -> int:
         """The number of stored weights and biases."""
         return sum(leaf.size for leaf in jax.tree.leaves(self))
+
+    @property
+    def is_untrained(self) -> bool:
+        """Whether the weights are a random start, as `random_network` and Flax's `init` draw it.
+
+        Its biases are exactly zero, and its weights differ from each other and lie in Glorot's
+        range. Training moves the biases, and weights set by hand repeat or leave the range.
+        """
+        convolutions = self.convolutions
+        weights = [self.output_weights, *(conv.kernel for conv in convolutions)]
+        return not any(np.asarray(conv.bias).any() for conv in convolutions) and all(
+            is_glorot_draw(np.asarray(each)) for each in weights
+        )
 
     def redrawn(self, rng: np.random.Generator) -> "Network":
         """The same architecture with new Glorot weights and zero biases."""

@@ -64,6 +64,13 @@ def glorot_limit(shape: tuple[int, ...]) -> float:
     return (6 / (prod(window) * (fan_in + fan_out))) ** 0.5
 
 
+def is_glorot_draw(weights: np.ndarray) -> bool:
+    """Whether these can have been drawn so: all in the range, none zero, and no size repeated."""
+    sizes = np.abs(weights.ravel()[:8])  # in a long draw, rounding does repeat some
+    limit = np.asarray(glorot_limit(weights.shape), weights.dtype)
+    return bool(np.abs(weights).max() <= limit and len({0, *sizes.tolist()}) > len(sizes))
+
+
 def as_weights(values: Any) -> Weights:
     """A floating array that nothing else can change. NumPy stays NumPy, and keeps its float64."""
     weights = values if isinstance(values, jax.Array) else np.array(values)

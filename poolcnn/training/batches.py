@@ -1,63 +1,65 @@
-"""Draws the batches of training, with their shifts and mirrors."""
+"""Draws which images make up each batch, and how each is shifted and mirrored."""
 
-from functools import partial
+from typing import Any, NamedTuple
 
-import jax
-import jax.numpy as jnp
 import numpy as np
-from jax import Array, lax
 
-from ..layers.layouts import Layout
 from .recipe import Recipe
 
 # Some images stay where they are, or classes that differ by a small shift could not be told apart.
 UNSHIFTED_SHARE = 0.2
 
 
+class Draws(NamedTuple):
+    """Batches in the making. Each field has the axes (steps, batch), or some of them.
+
+    Attributes:
+        indices: Which stored image to take.
+        rows: Pairs of how far to shift the rows and whether to reverse them; None for neither.
+        columns: The same for the columns.
+    """
+
+    indices: Any
+    rows: Any
+    columns: Any
+
+
 class Batches:
     """An endless stream of batches, epoch after shuffled epoch, that depends on its seed alone."""
 
-    def __init__(self, size: int, recipe: Recipe, rng: np.random.Generator) -> None:
-        self.size, self.recipe = size, recipe
-        self.order_rng, self.shift_rng, self.mirror_rng = rng.spawn(3)
-        self.waiting = np.zeros(0, int)
+    def __init__(
+        self, indices: np.ndarray, weights: np.ndarray | None, recipe: Recipe, seed: Any
+    ) -> None:
+        self.indices, self.recipe, self.waiting = indices, recipe, indices[:0]
+        self.totals = None if weights is None else np.cumsum(weights, dtype=float)
+        self.order_rng, self.weight_rng, self.move_rng = np.random.default_rng(seed).spawn(3)
 
-    def draw(self, steps: int) -> np.ndarray:
-        """(steps, batch, 4): each image's index, top row, left column, and whether to mirror it."""
+    def draw(self, steps: int) -> Draws:
+        """The next `steps` batches."""
+        shape = (steps, self.recipe.batch_size)
         count = steps * self.recipe.batch_size
-        epochs = -((len(self.waiting) - count) // self.size)
-        fresh = self.order_rng.permuted(np.tile(np.arange(self.size), (epochs, 1)), axis=1)
-        order = np.concatenate([self.waiting, fresh.ravel()])
-        draws = np.zeros((count, 4), np.int32)
-        draws[:, 0], self.waiting = order[:count], order[count:]
-        if shift := self.recipe.shift:
-            chance = self.shift_rng.random((count, 3))
-            moved = chance[:, 1:] * (2 * shift + 1)
-            draws[:, 1:3] = np.where(chance[:, :1] < UNSHIFTED_SHARE, shift, moved)
-        if self.recipe.mirror:
-            draws[:, 3] = self.mirror_rng.random(count) < 0.5
-        return draws.reshape(steps, -1, 4)
+        epochs = -((len(self.waiting) - count) // len(self.indices))
+        order = np.concatenate([self.waiting, self._epochs(epochs).ravel()])
+        indices, self.waiting = order[:count].astype(np.int32), order[count:]
+        return Draws(indices.reshape(shape), *self._moves(shape))
 
+    def _epochs(self, count: int) -> np.ndarray:
+        size = len(self.indices)
+        places = np.tile(np.arange(size), (count, 1))
+        if self.totals is not None:
+            # Evenly spaced points on the running total give each image its share, to within one.
+            points = (places + self.weight_rng.random((count, 1))) * (self.totals[-1] / size)
+            places = np.searchsorted(self.totals[:-1], points, side="right")
+        return self.order_rng.permuted(self.indices[places], axis=1)
 
-def with_margin(images: np.ndarray, shift: int) -> np.ndarray:
-    """Repeat the border of (N, H, W, C) `shift` times on every side."""
-    return np.pad(images, [(0, 0), (shift, shift), (shift, shift), (0, 0)], mode="edge")
-
-
-@partial(jax.jit, static_argnames=("shift", "mirror", "layout"))
-def assemble(
-    images: Array, targets: Array, draws: Array, shift: int, mirror: bool, layout: Layout
-) -> tuple[Array, Array]:
-    """The drawn batches in `layout`, and their targets, with the leading axes of `draws`.
-
-    This is a program of its own, so that the far larger step is free of the sample's size.
-    """
-    _, height, width, channels = images.shape
-    window = (1, height - 2 * shift, width - 2 * shift, channels)
-    flat = draws.reshape(-1, 4)
-    axes = lax.GatherDimensionNumbers((1, 2, 3), (0,), (0, 1, 2))
-    cut = lax.gather(images, flat[:, :3], axes, window, mode="promise_in_bounds")
-    if mirror:
-        cut = jnp.where(flat[:, 3, None, None, None] == 1, cut[:, :, ::-1], cut)
-    held = jax.vmap(layout.swap)(cut.reshape(-1, draws.shape[-2], *window[1:]))
-    return held.reshape(*draws.shape[:-2], *held.shape[1:]), targets[draws[..., 0]]
+    def _moves(self, shape: tuple[int, int]) -> list[np.ndarray | None]:
+        shift, reversible = self.recipe.shift, (self.recipe.flip, self.recipe.mirror)
+        if not (shift or any(reversible)):
+            return [None, None]
+        stays, *chances = np.moveaxis(self.move_rng.random((*shape, 5)), -1, 0)
+        moves: list[np.ndarray | None] = []
+        for allowed, distance, reversal in zip(reversible, chances[:2], chances[2:], strict=True):
+            offsets = (np.floor(distance * (2 * shift + 1)) - shift) * (stays >= UNSHIFTED_SHARE)
+            pairs = np.stack([offsets, allowed & (reversal < 0.5)], axis=-1).astype(np.int32)
+            moves.append(pairs if shift or allowed else None)
+        return moves

@@ -2,41 +2,49 @@
 
 from collections import ChainMap
 from collections.abc import Sequence
-from dataclasses import replace
 from math import prod
-from typing import Any, NamedTuple
+from operator import itemgetter
+from typing import Any, NamedTuple, TypeVar
 
 import jax
+import jax.numpy as jnp
 import numpy as np
 import optax
 from jax import Array
 from jax.typing import ArrayLike
 
 from ..networks.forward import largest_map
-from ..networks.network import Network, check_network
+from ..networks.network import Network
 from ..threads import in_threads
-from .packing import Packing
-from .racing import Progress, race, recent_loss
-from .recipe import Recipe
-from .run import Run, Sample
-from .start import keeping_progress
+from .failures import Failure, check_alive, failure_of
+from .progress import Progress
+from .racing import best_of_restarts
+from .recipe import Recipe, resolved
+from .run import Run
+from .sample import Sample
+from .trainable import Trainable, check_trainable, parted
+
+Net = TypeVar("Net", bound=Trainable)
 
 # The networks that an accelerator trains at once, and the numbers in their largest maps.
 LARGEST_GROUP, GROUP_VALUES = 256, 2**26
 
 
-class TrainingError(RuntimeError):
-    """Training ended with weights that are not finite, or with a constant function."""
-
-
 class History(NamedTuple):
-    """How a training went. `loss` has the mean loss on the batch of each step."""
+    """How a training went.
+
+    Attributes:
+        loss: The mean loss on the batch of each step.
+        failure: "diverged" if the result is not finite, "died" if it is constant where the targets
+            vary, and otherwise None. Only `train_many` returns a start that has failed.
+    """
 
     loss: np.ndarray
+    failure: Failure | None = None
 
 
 def train(
-    net: Network,
+    net: Net,
     images: ArrayLike,
     targets: ArrayLike,
     *,
@@ -45,15 +53,15 @@ def train(
     recipe: Recipe | None = None,
     progress: Progress | None = None,
     **settings: Any,
-) -> tuple[Network, History]:
+) -> tuple[Net, History]:
     """Train a network, and return one of the same architecture with its history.
 
-    A network that has learned already goes on from where it is, without the scaling and batch
-    normalisation that would undo that. It counts as such if its loss is a tenth of the way from
-    that of its own mean output to that of perfect outputs.
+    Only a random start (`Network.is_untrained`) is scaled and normalised. Anything else starts from
+    the function that it has, whatever the loss and the targets are.
 
     Args:
-        net: The architecture and the starting weights.
+        net: A `Network`, or any pytree that maps a batch of images to outputs when it is called.
+            Its float arrays are the weights.
         images: (N, H, W) or (N, H, W, C), used as they are.
         targets: Real numbers shaped like `net(images)`, or class indices for several outputs.
         key: Decides the order of the images, their shifts and the restarts.
@@ -75,17 +83,15 @@ def train(
         >>> print(((net(fresh) >= 0.5) == truth).mean() > 0.9)
         True
     """
-    recipe = _recipe(recipe, settings, optimizer)
-    images, targets = _checked(net, images, targets, recipe)
-    sample = Sample.of(images, targets, recipe.shift)
-    recipe = keeping_progress(recipe, net, images, targets)
+    recipe = resolved(recipe, settings, optimizer)
+    sample = _sample(net, images, targets, recipe)
     run = best_of_restarts(net, sample, recipe, _generator(key), optimizer, progress=progress)
     check_alive(run)
-    return run.networks()[0], History(run.losses[0])
+    return run.network, History(run.losses)
 
 
 def train_many(
-    nets: Sequence[Network],
+    nets: Sequence[Net],
     images: ArrayLike,
     targets: ArrayLike,
     *,
@@ -94,75 +100,61 @@ def train_many(
     recipe: Recipe | None = None,
     n_jobs: int | None = None,
     **settings: Any,
-) -> list[tuple[Network, History]]:
+) -> list[tuple[Net, History]]:
     """Train many starts of one architecture, over all cores or all local accelerators.
 
     An accelerator trains its share of the networks together, in one program. The arguments are
-    those of `train`, but there are no restarts, and a start that dies is returned as it is, for
-    the sweep to count. `n_jobs` limits the threads on a CPU.
+    those of `train`, but there are no restarts. A start that dies or diverges raises nothing: its
+    `History.failure` says so, for the sweep to count. `n_jobs` limits the threads on a CPU.
     """
-    recipe = _recipe(recipe, settings, optimizer)
-    if isinstance(nets, Network) or len(set(map(Packing.of, nets))) != 1 or recipe.restarts > 1:
+    recipe = resolved(recipe, settings, optimizer)
+    if callable(nets) or len(set(map(_architecture, nets))) != 1 or recipe.restarts > 1:
         raise ValueError("nets must list networks of one architecture, and restarts must be 1")
-    images, targets = _checked(nets[0], images, targets, recipe)
     rngs, devices = _generator(key).spawn(len(nets)), jax.local_devices()
-    samples = [Sample.of(images, targets, recipe.shift, device) for device in devices]
-    size = _group_size(nets, (recipe.batch_size, *images.shape[1:3]), devices)
-    # Trained networks and fresh ones need different recipes, and so cannot share a program.
-    recipes = [keeping_progress(recipe, net, images, targets) for net in nets]
-    kinds = [[i for i, own in enumerate(recipes) if own == kind] for kind in dict.fromkeys(recipes)]
-    groups = [kind[start : start + size] for kind in kinds for start in range(0, len(kind), size)]
+    samples = [_sample(nets[0], images, targets, recipe, device) for device in devices]
+    size = _group_size(nets, (recipe.batch_size, *samples[0].image_shape), devices)
+    # Only untrained networks are normalised, so they cannot share a program with the others.
+    untrained = np.array([isinstance(net, Network) and net.is_untrained for net in nets])
+    kinds = np.flatnonzero(untrained).tolist(), np.flatnonzero(~untrained).tolist()
+    groups = [kind[first : first + size] for kind in kinds for first in range(0, len(kind), size)]
 
-    def train_group(number: int) -> dict[int, tuple[Network, History]]:
+    def train_group(number: int) -> dict[int, tuple[Net, History]]:
         group, sample = groups[number], samples[number % len(devices)]
-        starts, streams = [nets[i] for i in group], [rngs[i] for i in group]
-        run = Run(starts, sample, recipes[group[0]], streams, optimizer)
-        run.advance(recipe.steps)
-        trained = zip(group, run.networks(), run.losses, strict=True)
-        return {i: (net, History(losses)) for i, net, losses in trained}
+        runs = [Run.begin(nets[i], sample, recipe, rngs[i], optimizer) for i in group]
+        return dict(zip(group, _trained(runs), strict=True))
 
     threads = n_jobs if devices[0].platform == "cpu" else len(devices)
     results = ChainMap(*in_threads(train_group, range(len(groups)), threads))
     return [results[i] for i in range(len(nets))]
 
 
-def best_of_restarts(
-    net: Network,
-    sample: Sample,
-    recipe: Recipe,
-    rng: np.random.Generator,
-    optimizer: optax.GradientTransformation | None = None,
-    n_jobs: int | None = None,
-    progress: Progress | None = None,
-) -> Run:
-    """Race `net` against fresh draws of its architecture, by training loss."""
-    starts = [net, *(net.redrawn(rng) for _ in range(recipe.restarts - 1))]
-    runs = [Run([start], sample, recipe, rng.spawn(1), optimizer) for start in starts]
-    return race(runs, recent_loss, n_jobs=n_jobs, progress=progress)[0]
+def _trained(runs: Sequence[Run]) -> list[tuple[Any, History]]:
+    sample, recipe = runs[0].sample, runs[0].recipe
+    first_images = sample[: recipe.batch_size].images()
+    if len(runs) == 1:
+        run = runs[0].advanced(recipe.steps)
+        results = [(run.network, run.losses, run.network(first_images))]
+    else:
+        run = Run.together(runs).advanced(recipe.steps)
+        stacked = run.network, run.losses, np.asarray(_outputs_of_each(run.network, first_images))
+        results = [jax.tree.map(itemgetter(i), stacked) for i in range(len(runs))]
+    return [
+        (net, History(losses, failure_of(net, sample, np.asarray(outputs))))
+        for net, losses, outputs in results
+    ]
 
 
-def check_alive(run: Run) -> None:
-    """Raise a TrainingError if a run has diverged, or has the same output for every image."""
-    targets = np.asarray(run.sample.targets)
-    outputs = run.outputs(run.sample, run.recipe.batch_size)[0]
-    if _is_constant(outputs):  # one batch is usually enough to show life
-        outputs = run.outputs(run.sample)[0]
-    if not (np.isfinite(outputs).all() and np.isfinite(np.asarray(run.state.weights)).all()):
-        raise TrainingError("training diverged to infinity or NaN; lower the learning rate")
-    if np.ptp(targets, axis=0).any() and _is_constant(outputs):
-        raise TrainingError(
-            "training ended with the same output for every image: either the images do not "
-            "differ, or every channel died; use more channels, more restarts or a lower rate"
-        )
+_outputs_of_each = jax.jit(jax.vmap(lambda net, images: net(images), (0, None)))
 
 
-def _is_constant(outputs: np.ndarray) -> bool:
-    return bool(np.ptp(outputs, axis=0).max() <= 1e-6 * np.abs(outputs).max())
+def _architecture(net: Trainable) -> tuple:
+    leaves, structure = jax.tree.flatten(net)
+    return structure, *map(np.shape, leaves)
 
 
-def _group_size(nets: Sequence[Network], batch: tuple[int, ...], devices: Sequence[Any]) -> int:
+def _group_size(nets: Sequence[Trainable], batch: tuple[int, ...], devices: Sequence[Any]) -> int:
     # A CPU is fastest with one network in its cache; an accelerator needs many to be busy.
-    if devices[0].platform == "cpu":
+    if devices[0].platform == "cpu" or not isinstance(nets[0], Network):
         return 1
     values = batch[0] * prod(largest_map(nets[0].layers, (batch[1], batch[2])))
     return min(-(-len(nets) // len(devices)), LARGEST_GROUP, max(GROUP_VALUES // values, 1))
@@ -172,13 +164,18 @@ def _generator(key: Array) -> np.random.Generator:
     return np.random.default_rng(np.asarray(jax.random.key_data(key)))
 
 
-def _checked(
-    net: Network, images: ArrayLike, targets: ArrayLike, recipe: Recipe
-) -> tuple[np.ndarray, np.ndarray]:
+def _sample(
+    net: Trainable, images: ArrayLike, targets: ArrayLike, recipe: Recipe, device: Any = None
+) -> Sample:
+    """Check a user's images and targets against the network, and store them."""
     images, targets = np.asarray(images), np.asarray(targets)
-    check_network(net)
-    net.check_images(images.shape)
-    shape = (len(images), *net.output_weights.shape[1:])
+    check_trainable(net)
+    dtype = jnp.result_type(*jax.tree.leaves(parted(net)[0]))
+    if isinstance(net, Network):
+        net.check_images(images.shape)
+        shape = (len(images), *net.output_weights.shape[1:])
+    else:
+        shape = jax.eval_shape(lambda x: net(x), jax.ShapeDtypeStruct(images.shape, dtype)).shape
     if len(shape) == 2 and targets.ndim == 1 and np.isin(targets, range(shape[1])).all():
         targets = targets[:, None] if shape[1] == 1 else np.eye(shape[1])[targets.astype(int)]
     if targets.shape != shape or not len(images):
@@ -186,17 +183,9 @@ def _checked(
             f"targets must have the shape of the outputs, {shape}, or be one class index an "
             f"image, for at least one image; got shape {targets.shape}"
         )
-    if not (np.isfinite(images).all() and np.isfinite(targets).all()):
+    if not (np.isfinite([images.min(), images.max()]).all() and np.isfinite(targets).all()):
         raise ValueError("images and targets must be finite, but hold NaN or infinity")
     if recipe.loss == "logistic" and (targets.min() < 0 or targets.max() > 1):
         raise ValueError("targets must lie in [0, 1] for loss='logistic'; else use 'squared'")
-    dtype = jax.dtypes.canonicalize_dtype(jax.numpy.result_type(np.float32, *jax.tree.leaves(net)))
-    return images.reshape(*images.shape[:3], -1).astype(dtype), targets.astype(dtype)
-
-
-def _recipe(
-    recipe: Recipe | None, settings: dict[str, Any], optimizer: optax.GradientTransformation | None
-) -> Recipe:
-    if optimizer and (unused := settings.keys() & {"learning_rate", "schedule", "weight_decay"}):
-        raise ValueError(f"{min(unused)} has no effect beside optimizer; set it in the optimizer")
-    return replace(recipe or Recipe(), **settings)
+    pixels = images if images.itemsize <= dtype.itemsize else images.astype(dtype)
+    return Sample.of(pixels, targets, dtype=dtype, device=device)

@@ -1,11 +1,12 @@
-"""The objectives of training."""
+"""The objectives of training. Each gives one loss an image."""
 
 from collections.abc import Callable
+from typing import Any
 
-import optax
+import jax
 from jax import Array
 
-Loss = Callable[[Array, Array], Array]
+Loss = Callable[[Any, Any], Array]
 
 
 def squared(outputs: Array, targets: Array) -> Array:
@@ -16,8 +17,8 @@ def squared(outputs: Array, targets: Array) -> Array:
 def logistic(outputs: Array, targets: Array) -> Array:
     """Cross-entropy, through a sigmoid for one output and a softmax for several."""
     if outputs.shape[1:] in ((), (1,)):
-        return optax.sigmoid_binary_cross_entropy(outputs, targets)
-    return optax.softmax_cross_entropy(outputs, targets)
+        return jax.nn.softplus(outputs) - targets * outputs
+    return -(targets * jax.nn.log_softmax(outputs)).sum(axis=1)
 
 
 LOSSES: dict[str, Loss] = {"squared": squared, "logistic": logistic}

@@ -4,9 +4,9 @@ A channel becomes (z − mean) / deviation + bias. It needs no learned gain: ReL
 factor through, so the next layer's weights are the gain. The parameters stay a plain `Network`.
 """
 
+from collections.abc import Sequence
 from dataclasses import replace
 from functools import partial
-from itertools import accumulate, pairwise
 from typing import Any
 
 import jax
@@ -17,61 +17,49 @@ from jax import Array, lax
 from ..layers import maps
 from ..layers.fence import fence
 from ..layers.layouts import Layout
-from ..networks.forward import run_layers
-from ..networks.network import Network
+from ..networks.forward import choose_layout, run_layers
+from ..networks.network import Network, with_channels
 from ..networks.parts import Conv
 
 EPSILON = 1e-5
 
 
-def channel_count(net: Network) -> int:
-    """The number of channels in all convolutions together."""
-    return sum(len(conv.bias) for conv in net.convolutions)
-
-
-def no_moments(net: Network) -> np.ndarray:
-    """As `fixed` moments, these leave each batch to supply its own: no variance is negative."""
-    return np.full((2, channel_count(net)), -1, net.output_weights.dtype)
-
-
-def normalized_outputs(net: Network, x: Array, layout: Layout, fixed: Array) -> tuple[Array, Array]:
-    """The outputs under normalisation, and the mean and variance of each channel, (2, channels).
-
-    Taking `fixed` moments as data lets one program both train and evaluate.
-    """
-    remaining, used = [fixed[:, own] for own in _channel_slices(net)], [fixed[:, :0]]
+def normalized_outputs(net: Network, images: Array) -> tuple[Array, list[Array]]:
+    """The outputs under normalisation, and each convolution's means and variances, (2, k)."""
+    images, used = with_channels(net, images), []
+    layout = choose_layout(net.layers, images.shape, differentiated=True)
 
     def normalize(z: Array) -> Array:
-        z, moments = _standardize(layout, z, remaining.pop(0))
+        z, moments = _standardize(layout, z, -jnp.ones((2, z.shape[layout.value]), z.dtype))
         used.append(moments)
         return z
 
+    x = layout.swap(images)
     features = run_layers(net.layers, x, net.bounds_for(maps.shape_of(x)), layout, normalize)
-    return maps.global_max(features, net.output_weights, layout), jnp.concatenate(used, axis=1)
+    return maps.global_max(features, net.output_weights, layout), used
 
 
-def pooled_moments(moments: np.ndarray) -> np.ndarray:
-    """The moments of several batches together, from (..., batches, 2, channels)."""
-    means, variances = np.moveaxis(moments, -2, 0)
-    return np.stack([means.mean(axis=-2), variances.mean(axis=-2) + means.var(axis=-2)], axis=-2)
+@jax.jit
+def moments_on(net: Network, images: Array) -> list[Array]:
+    """Each convolution's means and variances on one batch."""
+    return normalized_outputs(net, images)[1]
 
 
-def fold(net: Network, moments: np.ndarray) -> Network:
-    """The plain network that equals `net` normalised with these moments."""
-    slices = iter(_channel_slices(net))
+def fold(net: Network, batches: Sequence[list[Array]]) -> Network:
+    """The plain network that equals `net` normalised with the moments of these batches together.
+
+    The weights and the moments may have a leading axis, for several networks.
+    """
+    by_convolution = zip(*batches, strict=True)
 
     def folded(conv: Conv) -> Conv:
-        mean, variance = moments[:, next(slices)]
-        gain = (variance + EPSILON) ** -0.5
-        return replace(conv, kernel=conv.kernel * gain, bias=conv.bias - mean * gain)
+        means, variances = np.moveaxis(np.array(next(by_convolution)), -2, 0)
+        gain = (variances.mean(axis=0) + means.var(axis=0) + EPSILON) ** -0.5
+        kernel = np.asarray(conv.kernel) * gain[..., None, None, None, :]
+        return replace(conv, kernel=kernel, bias=np.asarray(conv.bias) - means.mean(axis=0) * gain)
 
     layers = tuple(folded(layer) if isinstance(layer, Conv) else layer for layer in net.layers)
     return replace(net, layers=layers)
-
-
-def _channel_slices(net: Network) -> list[slice]:
-    ends = accumulate((len(conv.bias) for conv in net.convolutions), initial=0)
-    return [slice(start, end) for start, end in pairwise(ends)]
 
 
 @partial(jax.custom_vjp, nondiff_argnums=(0,))

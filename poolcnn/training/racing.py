@@ -2,22 +2,35 @@
 
 from collections.abc import Callable, Sequence
 from functools import partial
+from typing import Any, NamedTuple
 
 import numpy as np
+import optax
 
+from ..networks.network import Network
 from ..threads import in_threads
+from .progress import Progress, StepCounter
+from .recipe import Recipe
 from .run import Run
+from .sample import Sample
+from .trainable import Trainable
 
 # Each round takes this share of the steps, and then keeps this share of the runs.
 ROUNDS = ((0.1, 1 / 4), (0.2, 1 / 3))
 RECENT_STEPS = 50
 
-Progress = Callable[[float], object]
+
+class Standing(NamedTuple):
+    """Where a run ended: its place among the entries, its last state, and its score there."""
+
+    entry: int
+    run: Run
+    score: Any
 
 
 def recent_loss(run: Run) -> float:
-    """The mean training loss of the last steps."""
-    return float(run.losses[:, -RECENT_STEPS:].mean())
+    """The mean training loss of the last steps; infinite if the run has diverged."""
+    return float(np.nan_to_num(run.losses[-RECENT_STEPS:].mean(), nan=np.inf, posinf=np.inf))
 
 
 def plan(runs: int, steps: int, finalists: int) -> list[tuple[int, int]]:
@@ -32,28 +45,46 @@ def plan(runs: int, steps: int, finalists: int) -> list[tuple[int, int]]:
 
 def race(
     runs: Sequence[Run],
-    score: Callable[[Run], float] = recent_loss,
+    score: Callable[[Run], Any] = recent_loss,
     finalists: int = 1,
     n_jobs: int | None = None,
     progress: Progress | None = None,
-) -> list[Run]:
-    """Train the runs, dropping those with the highest scores, and return the rest, best first.
+) -> list[Standing]:
+    """Train the runs, and after each round drop those with the highest scores.
 
     Each round is a whole schedule, so runs are compared when they have settled.
+
+    Returns:
+        Every run's standing: first the finalists from the best on, then those that were dropped.
     """
     rounds = plan(len(runs), runs[0].recipe.steps, finalists)
-    total = sum(count * steps for count, steps in rounds)
+    counter = StepCounter(sum(count * steps for count, steps in rounds), progress)
 
-    def report() -> None:
-        if progress:
-            progress(sum(run.steps_done for run in runs) / total)
+    def play(standing: Standing, steps: int) -> Standing:
+        run = standing.run.advanced(steps, counter.add)
+        return Standing(standing.entry, run, score(run))
 
-    def play(run: Run, steps: int) -> float:
-        run.advance(steps, report)
-        return score(run)
-
-    ranked = list(runs)
+    standings = [Standing(entry, run, None) for entry, run in enumerate(runs)]
     for count, steps in rounds:
-        scores = in_threads(partial(play, steps=steps), ranked[:count], n_jobs)
-        ranked = [ranked[index] for index in np.argsort(scores, kind="stable")]  # NaN sorts last
-    return ranked
+        played = in_threads(partial(play, steps=steps), standings[:count], n_jobs)
+        standings[:count] = sorted(played, key=lambda standing: standing.score)
+    return standings
+
+
+def best_of_restarts(
+    net: Trainable,
+    sample: Sample,
+    recipe: Recipe,
+    rng: np.random.Generator,
+    optimizer: optax.GradientTransformation | None = None,
+    n_jobs: int | None = None,
+    progress: Progress | None = None,
+) -> Run:
+    """Race `net` against fresh draws of its architecture, by training loss."""
+    starts = [net]
+    if recipe.restarts > 1:
+        if not isinstance(net, Network):
+            raise ValueError("only a Network can be drawn again for restarts; use train_many")
+        starts += [net.redrawn(rng) for _ in range(recipe.restarts - 1)]
+    runs = [Run.begin(each, sample, recipe, rng, optimizer) for each in starts]
+    return race(runs, n_jobs=n_jobs, progress=progress)[0].run

@@ -1,9 +1,8 @@
 """The settings of the training loop."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from math import inf
-
-import numpy as np
+from typing import Any
 
 from ..checks import one_of, whole
 from .losses import LOSSES, Loss
@@ -21,12 +20,14 @@ class Recipe:
         schedule: "one-cycle" (up for a fifth of the steps, then down to zero) or "constant".
         weight_decay: AdamW's decay.
         batch_norm: Normalise pre-activations over each batch. The normalisation is folded into
-            the weights at the end, so the result is a plain network.
+            the weights at the end, so the result is a plain network. It applies only to an
+            untrained network, as does `scale_init`, since both change the function.
         scale_init: Before the first step, centre and scale every channel on the data, so that
             none starts dead.
         shift: Move each image by up to this many pixels each way, repeating its border.
         mirror: Mirror half of the images from left to right.
         restarts: How many starts to race. The one with the lowest training loss is kept.
+        flip: Turn half of the images upside down.
     """
 
     loss: str | Loss = "squared"
@@ -40,6 +41,7 @@ class Recipe:
     shift: int = 0
     mirror: bool = False
     restarts: int = 1
+    flip: bool = False
 
     def __post_init__(self) -> None:
         if not callable(self.loss):
@@ -65,9 +67,9 @@ class Recipe:
         """The loss, as a function."""
         return self.loss if callable(self.loss) else LOSSES[self.loss]
 
-    def rates(self, steps: int) -> np.ndarray:
-        """The learning rates of a schedule of this many steps."""
-        if self.schedule == "constant":
-            return np.full(steps, self.learning_rate)
-        done = (np.arange(steps) + 0.5) / steps
-        return self.learning_rate * np.minimum(done / 0.2, (1 - done) / 0.8)
+
+def resolved(recipe: Recipe | None, settings: dict[str, Any], optimizer: object) -> Recipe:
+    """The recipe that a call's `recipe` and keyword settings make together."""
+    if optimizer and (unused := settings.keys() & {"learning_rate", "schedule", "weight_decay"}):
+        raise ValueError(f"{min(unused)} has no effect beside optimizer; set it in the optimizer")
+    return replace(recipe or Recipe(), **settings)

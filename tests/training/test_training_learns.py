@@ -9,14 +9,12 @@ from numpy.testing import assert_allclose, assert_array_equal
 
 import poolcnn
 from poolcnn import PoolCNN, Recipe, TrainingError
-from poolcnn.layers.layouts import Layout
 from poolcnn.threads import in_threads, one_ahead
 from poolcnn.training import fitting, racing
-from poolcnn.training.batches import Batches
-from poolcnn.training.losses import LOSSES
-from poolcnn.training.normalization import fold, no_moments, normalized_outputs
-from poolcnn.training.start import keeping_progress
-from poolcnn.training.step import run_steps
+from poolcnn.training.batches import Batches, Draws
+from poolcnn.training.normalization import fold, normalized_outputs
+from poolcnn.training.run import Run, take_steps
+from poolcnn.training.sample import Sample, assemble
 
 KEY = jax.random.key(0)
 MODEL = PoolCNN.for_level("max-pool", 2, channels=4, image_shape=(8, 8))
@@ -54,15 +52,28 @@ def test_learns_what_the_start_cannot_do(settings, threshold):
     assert jax.tree.structure(net) == jax.tree.structure(NET)
 
 
-@pytest.mark.parametrize("offset", [-2, 0, 100])
-@pytest.mark.parametrize("name", ["squared", "logistic"])
-def test_a_constant_in_the_loss_does_not_change_who_has_learned(name, offset):
+@pytest.mark.parametrize("loss", ["squared", "logistic"])
+@pytest.mark.parametrize("relabel", [lambda y: y, lambda y: 1 - y, lambda y: y / 9])
+def test_a_trained_network_starts_from_its_function_whatever_the_task(loss, relabel):
     images, labels = bars(100)
-    trained, _ = poolcnn.train(NET, images, labels, key=KEY, steps=300, loss=name)
-    recipe = Recipe(loss=lambda outputs, targets: LOSSES[name](outputs, targets) + offset)
-    data = images, labels.astype(np.float32)
-    assert keeping_progress(recipe, NET, *data) == recipe
-    assert not keeping_progress(recipe, trained, *data).batch_norm
+    trained, _ = poolcnn.train(NET, images, labels, key=KEY, steps=300)
+    settings = {"key": KEY, "steps": 1, "learning_rate": 1e-9, "loss": loss}
+    again, _ = poolcnn.train(trained, images, relabel(labels), **settings)
+    assert_allclose(again(images), trained(images), atol=1e-5)
+
+
+def test_only_a_random_start_counts_as_untrained():
+    assert all(MODEL.random_network(seed).is_untrained for seed in range(200))
+    assert MODEL.to_network(MODEL.init(KEY, np.zeros((1, 8, 8)))).is_untrained
+    assert not poolcnn.train(NET, *bars(32), key=KEY, recipe=Recipe.plain(1))[0].is_untrained
+    for kernel in (
+        [0.25, 0.25, 0.25, 0.25],
+        [0.5, -0.5, 0.1, 0.2],
+        [0.1, 0.2, 0.3, 0],
+        [1, 2, 3, 4],
+    ):
+        layers = [("conv", np.reshape(kernel, (2, 2, 1, 1)), [0])]
+        assert not poolcnn.Network.from_layers(layers, [1]).is_untrained
 
 
 def test_settings_that_an_optimizer_replaces_are_refused():
@@ -129,8 +140,7 @@ def test_a_trained_network_goes_on_from_where_it_is():
         assert_allclose(flat(again), flat(net), atol=1e-3)
 
 
-@pytest.mark.parametrize("layout", Layout)
-def test_folding_keeps_the_function_and_the_gradient_is_right(layout):
+def test_folding_keeps_the_function_and_the_gradient_is_right():
     images = bars(16)[0][..., None].astype(np.float64)
     rng = np.random.default_rng(0)
     net = jax.tree.map(lambda leaf: rng.normal(size=leaf.shape), NET)
@@ -140,20 +150,20 @@ def test_folding_keeps_the_function_and_the_gradient_is_right(layout):
     @lambda function: jax.value_and_grad(function, has_aux=True)
     def loss(step):
         moved = jax.tree.map(lambda w, d: w + step * d, net, direction)
-        outputs, moments = normalized_outputs(moved, layout.swap(images), layout, no_moments(net))
+        outputs, moments = normalized_outputs(moved, images)
         return (outputs**2).sum(), (outputs, moments)
 
     with jax.enable_x64(True):
         (_, (outputs, moments)), slope = loss(0.0)
-        assert_allclose(fold(net, np.asarray(moments))(images), outputs, rtol=1e-9)
+        assert_allclose(fold(net, [moments])(images), outputs, rtol=1e-9)
         assert_allclose(slope, (loss(1e-7)[0][0] - loss(-1e-7)[0][0]) / 2e-7, rtol=1e-5)
 
 
-def test_runs_step_counts_and_sample_sizes_share_a_program():
+def test_seeds_step_counts_and_rates_share_a_program():
     poolcnn.train(NET, *bars(40), key=KEY, steps=5)
-    programs = run_steps._cache_size()
-    poolcnn.train(MODEL.random_network(1), *bars(77), key=KEY, steps=93, learning_rate=0.05)
-    assert run_steps._cache_size() == programs
+    programs = take_steps._cache_size()
+    poolcnn.train(MODEL.random_network(1), *bars(40, seed=1), key=KEY, steps=93, learning_rate=0.05)
+    assert take_steps._cache_size() == programs
 
 
 def test_networks_trained_in_one_program_equal_those_trained_alone(monkeypatch):
@@ -184,12 +194,12 @@ import jax, numpy as np, poolcnn
 from poolcnn.training import run
 jax.config.update("jax_platforms", "cpu")
 jax.config.update("jax_num_cpu_devices", 2)
-used, compiled = set(), run.run_steps
+used, compiled = set(), run.take_steps
 def watched(*arguments):
     state, record = compiled(*arguments)
-    used.update(state.weights.devices())
+    used.update(record.devices())
     return state, record
-run.run_steps = watched
+run.take_steps = watched
 model = poolcnn.PoolCNN("no-pool", 2, (2,))
 images = np.random.default_rng(0).random((8, 3, 3))
 nets = [model.random_network(seed) for seed in range(3)]
@@ -202,12 +212,80 @@ assert all(history.loss[-1] < history.loss[0] for _, history in results)
 
 def test_batches_cover_each_epoch_however_they_are_drawn():
     recipe = Recipe(batch_size=4, shift=2, mirror=True)
-    whole, pieces = (Batches(10, recipe, np.random.default_rng(0)) for _ in range(2))
+    whole, pieces = (Batches(np.arange(10), None, recipe, 0) for _ in range(2))
     draws = whole.draw(50)
-    assert_array_equal(draws, np.concatenate([pieces.draw(steps) for steps in (1, 7, 42)]))
-    assert_array_equal(np.sort(draws[..., 0].reshape(20, 10)), np.tile(np.arange(10), (20, 1)))
-    assert set(draws[..., 1:3].ravel()) == {0, 1, 2, 3, 4}
-    assert set(draws[..., 3].ravel()) == {0, 1}
+    for field, *parts in zip(draws, *(pieces.draw(steps) for steps in (1, 7, 42)), strict=True):
+        assert_array_equal(field, np.concatenate(parts))
+    assert_array_equal(np.sort(draws.indices.reshape(20, 10)), np.tile(np.arange(10), (20, 1)))
+    assert set(draws.rows[..., 0].flat) == set(draws.columns[..., 0].flat) == {-2, -1, 0, 1, 2}
+    assert (set(draws.rows[..., 1].flat), set(draws.columns[..., 1].flat)) == ({0}, {0, 1})
+
+
+def test_weights_say_how_often_an_image_is_drawn():
+    stream = Batches(np.array([7, 5, 3, 1]), np.array([0, 3, 1, 0]), Recipe(batch_size=4), 0)
+    assert_array_equal(np.sort(stream.draw(30).indices), [[3, 5, 5, 5]] * 30)
+
+
+def test_the_pixels_of_an_assembled_batch():
+    pixels = np.arange(24, dtype=np.uint8).reshape(2, 3, 4)
+    sample = Sample.of(pixels, [5, 6], scale=np.array([1, 2]), offset=np.array([0, -24]))
+    rows, columns = np.array([[0, 0], [1, 0], [0, 1]]), np.array([[0, 0], [-2, 0], [1, 1]])
+    images, targets = assemble(sample.stored, Draws(np.array([1, 0, 0]), rows, columns))
+    assert_array_equal(images[0], 2 * pixels[0])
+    assert_array_equal(images[1], [[4, 4, 4, 5], [8, 8, 8, 9], [8, 8, 8, 9]])
+    assert_array_equal(images[2], [[11, 11, 10, 9], [7, 7, 6, 5], [3, 3, 2, 1]])
+    assert_array_equal(targets, [6, 5, 5])
+    assert_array_equal(sample[[1]].images(), images[:1])
+
+
+def test_a_race_keeps_the_best_run():
+    sample, rng = Sample.of(*bars(64)), np.random.default_rng(0)
+    recipes = [Recipe(steps=300, learning_rate=rate) for rate in (1e-7, 1e30, 0.02, 1e-6)]
+    standings = racing.race([Run.begin(NET, sample, recipe, rng) for recipe in recipes])
+    assert (standings[0].entry, standings[-1].entry) == (2, 1)
+    assert [standing.run.steps_done for standing in standings] == [300, 30, 30, 30]
+
+
+def test_what_a_step_evaluates_is_the_finished_network():
+    images, labels = bars(32)
+    state = poolcnn.training.start(NET, images, steps=40)
+    for _ in range(20):
+        state, _ = poolcnn.training.step(state, images, labels)
+    net = poolcnn.training.finish(state, [images])
+    _, loss = poolcnn.training.step(state, images, labels)
+    assert_allclose(loss, np.mean((net(images) - labels) ** 2), rtol=1e-4)
+    assert loss < 0.24
+
+
+def test_looking_at_a_run_does_not_change_it():
+    run = Run.begin(NET, Sample.of(*bars(64)), Recipe(), np.random.default_rng(0)).advanced(5)
+    unseen = run.advanced(5)
+    assert np.any(flat(run.network) != flat(unseen.network))
+    assert_array_equal(flat(run.advanced(5).network), flat(unseen.network))
+
+
+def test_any_callable_pytree_gets_the_loop():
+    def variant(activation, columns, weights, images):
+        return activation(images[:, 0][:, columns] @ weights["w"] + weights["b"])
+
+    weights = {"w": np.zeros(2, np.float32), "b": np.zeros(())}
+    start = jax.tree_util.Partial(variant, jax.numpy.tanh, np.array([1, 3]), weights)
+    images = np.random.default_rng(0).normal(size=(64, 2, 4))
+    targets = np.tanh(images[:, 0, 1] - 2 * images[:, 0, 3] + 0.5)
+    for net, _ in (
+        poolcnn.train(start, images, targets, key=KEY, steps=4000, learning_rate=0.05),
+        *poolcnn.train_many([start], images, targets, key=KEY, steps=4000, learning_rate=0.05),
+    ):
+        assert_allclose(flat(net.args[2]), [0.5, 1, -2], atol=0.01)
+
+
+def test_a_sweep_marks_the_starts_that_died_or_diverged(monkeypatch):
+    dead = jax.tree.map(lambda w: -np.ones_like(w), NET)
+    huge = jax.tree.map(lambda w: np.full_like(w, 1e30), NET)
+    for size in (1, 3):
+        monkeypatch.setattr(fitting, "_group_size", lambda *_, size=size: size)
+        results = poolcnn.train_many([dead, NET, huge], *bars(64), key=KEY, steps=4)
+        assert [history.failure for _, history in results] == ["died", None, "diverged"]
 
 
 def test_a_race_gives_its_finalists_all_the_steps():

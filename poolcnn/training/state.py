@@ -1,0 +1,187 @@
+"""Training as three pure functions of one state: `start`, `step` and `finish`."""
+
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass, field, replace
+from functools import cache, partial
+from typing import Any, NamedTuple
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+import optax
+from jax import Array
+from jax.flatten_util import ravel_pytree
+from jax.typing import ArrayLike
+
+from ..networks.network import Network
+from .losses import Loss
+from .normalization import fold, moments_on, normalized_outputs
+from .recipe import Recipe, resolved
+from .scaling import scale_init, with_gentle_output
+from .trainable import Trainable, check_trainable, joined, parted
+
+# The one-cycle schedule rises for this share of the steps.
+WARM_UP = 0.2
+
+
+class Method(NamedTuple):
+    """What the compiled step depends on, beside the architecture and the shape of a batch."""
+
+    loss: Loss
+    batch_norm: bool
+    optimizer: optax.GradientTransformation | None  # None is AdamW
+    one_cycle: bool
+    weight_decay: float
+    other_leaves: tuple  # those of a user's pytree that are no weights
+
+
+@jax.tree_util.register_dataclass
+@dataclass(frozen=True, eq=False)
+class State:
+    """Where a training stands. It is a pytree, so it passes through `jit`, `scan` and `vmap`.
+
+    Attributes:
+        weights: The weights so far, shaped like the network. `finish` makes a network of them.
+        optimizer_state: The optimiser's own state.
+        taken: The steps taken of the schedule.
+        steps: The length of the schedule.
+        peak_rate: Its highest learning rate.
+    """
+
+    weights: Any
+    optimizer_state: Any
+    taken: Any
+    steps: Any
+    peak_rate: Any
+    method: Method = field(metadata={"static": True})
+
+    def rescheduled(self, steps: int, pace: float = 1) -> "State":
+        """The same state at the beginning of a schedule of `steps`, with the rate times `pace`."""
+        taken = np.zeros(np.shape(self.taken), np.int32)
+        return replace(
+            self, taken=taken, steps=taken + steps, peak_rate=np.asarray(self.peak_rate) * pace
+        )
+
+
+def start(
+    net: Trainable,
+    images: ArrayLike,
+    *,
+    optimizer: optax.GradientTransformation | None = None,
+    recipe: Recipe | None = None,
+    **settings: Any,
+) -> State:
+    """The state before the first step. Call this outside `jit` and `vmap`.
+
+    Only an untrained `Network` is scaled and normalised. Any other network, and any other
+    callable pytree, starts from the function that it has.
+
+    Args:
+        net: A `Network`, or any pytree that maps a batch of images to outputs when it is called.
+        images: A typical batch, on which the starting weights are scaled.
+        optimizer: An optax optimiser, in place of the recipe's AdamW, rate and schedule.
+        recipe: The settings; by default `Recipe()`. Batches are yours to draw and to augment.
+        **settings: Fields of the recipe to change.
+
+    Examples:
+        >>> images, labels = poolcnn.datasets.shapes(32, seed=0)
+        >>> model = poolcnn.PoolCNN.for_level("max-pool", 3, channels=4, image_shape=(31, 31))
+        >>> state = poolcnn.training.start(model.random_network(seed=0), images, steps=200)
+        >>> for _ in range(200):
+        ...     state, loss = poolcnn.training.step(state, images, labels)
+        >>> net = poolcnn.training.finish(state, [images])
+        >>> print(((net(images) >= 0.5) == labels).mean() > 0.9)
+        True
+    """
+    recipe, batch_norm = resolved(recipe, settings, optimizer), False
+    check_trainable(net)
+    if isinstance(net, Network) and net.is_untrained:
+        batch_norm = recipe.batch_norm
+        if recipe.scale_init:  # normalisation scales the channels by itself
+            net = with_gentle_output(net) if batch_norm else scale_init(net, images)
+    weights, other_leaves = parted(net)
+    one_cycle = recipe.schedule == "one-cycle" and not optimizer
+    method = Method(
+        recipe.loss_function, batch_norm, optimizer, one_cycle, recipe.weight_decay, other_leaves
+    )
+    rate = np.asarray(1 if optimizer else recipe.learning_rate, jax.tree.leaves(weights)[0].dtype)
+    moments = _optimizer_state(weights, method)
+    return State(weights, moments, np.int32(0), np.int32(recipe.steps), rate, method)
+
+
+@jax.jit
+def step(state: State, images: Array, targets: Array) -> tuple[State, Array]:
+    """One optimiser step on a batch: the new state, and the mean loss before the step.
+
+    `targets` are shaped like the outputs. After the recipe's steps a one-cycle rate stays at zero.
+    """
+    method = state.method
+
+    def objective(weights: Any) -> Array:
+        net = joined(weights, method.other_leaves)
+        outputs = normalized_outputs(net, images)[0] if method.batch_norm else net(images)
+        if outputs.shape != targets.shape:
+            raise ValueError(
+                f"targets must have the shape of the outputs, {outputs.shape}, got {targets.shape}"
+            )
+        return method.loss(outputs, targets).mean()
+
+    loss, gradient = jax.value_and_grad(objective)(state.weights)
+    pack = _packing(method)
+    weights, unpack = pack(state.weights)
+    updates, optimizer_state = _optimizer(method).update(
+        pack(gradient)[0], state.optimizer_state, weights
+    )
+    weights = unpack(optax.apply_updates(weights, optax.tree.scale(_rate(state), updates)))
+    return replace(
+        state, weights=weights, optimizer_state=optimizer_state, taken=state.taken + 1
+    ), loss
+
+
+def finish(state: State, batches: Iterable[ArrayLike]) -> Any:
+    """The trained network, with NumPy weights. Call this outside `jit` and `vmap`.
+
+    Args:
+        state: The state after any number of steps. Training can go on from it.
+        batches: A few typical batches of images. Batch normalisation is folded into the weights
+            with their moments; without it they are not read.
+    """
+    net = joined(jax.tree.map(np.array, state.weights), state.method.other_leaves)
+    if not state.method.batch_norm:
+        return net
+    measure = _moments_of_each if np.ndim(state.taken) else moments_on
+    moments = [measure(state.weights, images) for images in batches]
+    if not moments:
+        raise ValueError("batches is empty, but batch normalisation needs one; pass [images]")
+    return fold(net, moments)
+
+
+_moments_of_each = jax.jit(jax.vmap(moments_on))
+
+
+def _rate(state: State) -> Array:
+    if not state.method.one_cycle:
+        return state.peak_rate
+    done = (state.taken + 0.5) / state.steps
+    share = jnp.minimum(done / WARM_UP, (1 - done) / (1 - WARM_UP)).clip(0)
+    return state.peak_rate * share.astype(state.peak_rate.dtype)
+
+
+def _optimizer(method: Method) -> optax.GradientTransformation:
+    return method.optimizer or _adamw(method.weight_decay)
+
+
+@cache
+def _adamw(weight_decay: float) -> optax.GradientTransformation:
+    """AdamW at rate 1. The true rate is part of the state, so a new one needs no new program."""
+    return optax.adamw(1.0, weight_decay=weight_decay)
+
+
+def _packing(method: Method) -> Callable[[Any], tuple[Any, Callable]]:
+    """AdamW updates all weights as one vector. A user's optimiser sees the tree, for its masks."""
+    return (lambda tree: (tree, lambda same: same)) if method.optimizer else ravel_pytree
+
+
+@partial(jax.jit, static_argnames="method")
+def _optimizer_state(weights: Any, method: Method) -> Any:
+    return _optimizer(method).init(_packing(method)(weights)[0])
