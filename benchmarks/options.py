@@ -1,6 +1,7 @@
 """The command line that the benchmarks share."""
 
 import argparse
+import sys
 from collections.abc import Sequence
 from pathlib import Path
 
@@ -20,11 +21,11 @@ class Parser(argparse.ArgumentParser):
         self.name, self.runs = name, runs
         add = self.add_argument
         add("--quick", action="store_true", help="tiny sizes, only to see that it works")
-        add("--runs", type=count, help=f"default {runs}; finished runs are never redone")
+        add("--runs", type=count, help=f"default {runs}; finished runs are not redone")
         add("--out", type=Path, help=f"default results/{name}, or results/quick/{name}")
         add("--jobs", type=int, default=-1, help="worker processes; default one a core")
         add("--scheduler", metavar="ADDRESS", help="run on the Dask cluster at this address")
-        add("--report-only", action="store_true", help="run nothing; report what is finished")
+        add_report_only(self)
 
     def parse(self, argv: Sequence[str] | None = None) -> argparse.Namespace:
         """Parse the arguments and fill in the defaults that depend on `--quick`."""
@@ -34,6 +35,17 @@ class Parser(argparse.ArgumentParser):
         if options.out is None:
             options.out = Path("results/quick" if options.quick else "results") / self.name
         return options
+
+
+def add_report_only(parser: argparse._ActionsContainer) -> None:
+    """Add `--report-only [CODE]`. Its value, None in a run, is the `code` for `results.load`."""
+    parser.add_argument(
+        "--report-only",
+        nargs="?",
+        const=results.LATEST,
+        metavar="CODE",
+        help="run nothing; report what this code has finished, or else the last code, or CODE",
+    )
 
 
 def count(text: str) -> int:
@@ -49,7 +61,9 @@ def collect(
     """Return the jobs' records, after running what is missing unless `--report-only` is set."""
     path = options.out / RESULTS_FILE
     if options.report_only:
-        return results.load(jobs, *reuse, path)
+        for sentence in results.inventory(path):
+            print(sentence, file=sys.stderr)
+        return results.load(jobs, *reuse, path, code=options.report_only)
     return runner.run(jobs, path, n_jobs=options.jobs, scheduler=options.scheduler, reuse=reuse)
 
 
@@ -58,6 +72,7 @@ def finish(
 ) -> None:
     """Write the report, and then end with a non-zero status if a job was run and failed."""
     warning = ["**A quick run: its figures mean nothing.**"] if options.quick else []
+    warning += results.provenance(record.code for record in records)
     write_report(options.out, *warning, *parts)
     if len(records) < len(jobs) and not options.report_only:
         raise SystemExit(

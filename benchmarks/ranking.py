@@ -111,7 +111,9 @@ def main(argv: Sequence[str] | None = None) -> None:
 
     capped = [record for record in records if "cap" not in record.job.labels]
     uncapped = [record for record in records if "cap" in record.job.labels]
-    plain = results.load(shapes.jobs(runs, [N], quick=quick, plain=True), table_2)
+    plain = results.load(
+        shapes.jobs(runs, [N], quick=quick, plain=True), table_2, code=options.report_only
+    )
     grid = "the whole grid" if options.whole_grid else "l = 4, k = 4, z = 1 and any pools"
     finish(
         wanted,

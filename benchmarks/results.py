@@ -1,13 +1,30 @@
-"""Jobs, and the append-only file that remembers which of them are done."""
+"""Jobs, and the append-only file that remembers which of them are done.
+
+Each line names the code that made it. A run reuses only what the present code made. The results of
+other code stay in the file, and a report can ask for them.
+"""
 
 import dataclasses
-import importlib.metadata
+import hashlib
 import json
 from collections.abc import Callable, Iterable, Sequence
 from pathlib import Path
 from typing import Any
 
-VERSION = importlib.metadata.version("poolcnn")
+CHECKOUT = Path(__file__).resolve().parents[1]
+PACKAGES = ("poolcnn", "theory", "benchmarks")
+
+
+def fingerprint(checkout: Path) -> str:
+    """Return a name for the Python source of a checkout, which any edit changes."""
+    files = (file for package in PACKAGES for file in (checkout / package).rglob("[!.]*.py"))
+    source = {file.relative_to(checkout).as_posix(): file.read_text("utf-8") for file in files}
+    return hashlib.sha256(json.dumps(source, sort_keys=True).encode()).hexdigest()[:12]
+
+
+CODE = fingerprint(CHECKOUT)
+LATEST = "latest"
+"""In place of a code's name: the present code if a file has its results, else the last to write."""
 
 
 @dataclasses.dataclass(frozen=True)
@@ -29,7 +46,7 @@ class Job:
     @property
     def identity(self) -> dict[str, Any]:
         """All that must agree for a recorded result to count as this job's."""
-        return {"task": self.function.__name__, "version": VERSION, "settings": self.settings}
+        return {"task": self.function.__name__, "version": CODE, "settings": self.settings}
 
     def __str__(self) -> str:
         shown = self.labels or self.settings
@@ -44,6 +61,7 @@ class Record:
     result: dict[str, Any]
     seconds: float
     hardware: str
+    code: str = CODE
 
     def __getitem__(self, name: str) -> Any:
         return (self.job.settings | self.job.labels | self.result)[name]
@@ -65,19 +83,74 @@ def append(path: Path, job: Job, outcome: dict[str, Any]) -> None:
         file.write(b"\n" * torn + line.encode())
 
 
-def load(jobs: Sequence[Job], *paths: Path) -> list[Record]:
-    """Return the records that the files hold for these jobs, in the order of the jobs."""
-    outcomes = {}
-    for path in filter(Path.exists, paths):
-        for line in path.read_bytes().splitlines():
-            try:
-                entry = json.loads(line)
-            except ValueError:
-                continue  # torn by a kill; its job is simply not done
-            if "result" in entry:
-                outcomes[_to_json(entry.pop("job"))] = entry
-    keys = [_to_json(job.identity) for job in jobs]
-    return [Record(j, **outcomes[k]) for j, k in zip(jobs, keys, strict=True) if k in outcomes]
+def load(jobs: Sequence[Job], *paths: Path, code: str | None = None) -> list[Record]:
+    """Return the records that the files hold for these jobs, in the order of the jobs.
+
+    `code` is a fingerprint or `LATEST`; by default, only the present code's results count.
+    """
+    lines = [line for path in paths for line in stored(path, code)]
+    present = {_to_json(line["job"]): line for line in lines if code_of(line) == CODE}
+    others = [line for line in reversed(lines) if code_of(line) != CODE]
+    records = []
+    for job in jobs:
+        key = _to_json(job.identity)
+        line = present.get(key) or _last_alike(json.loads(key), others)
+        if line:
+            outcome = line["result"], line["seconds"], line["hardware"]
+            records.append(Record(job, *outcome, code_of(line)))
+    return records
+
+
+def stored(path: Path, code: str | None = None) -> list[dict[str, Any]]:
+    """Return the lines of a file that hold the results of one code, chosen as in `load`."""
+    lines = _finished(path)
+    if code == LATEST and lines:
+        code = CODE if CODE in map(code_of, lines) else code_of(lines[-1])
+    return [line for line in lines if code_of(line) == (code or CODE)]
+
+
+def code_of(line: dict[str, Any]) -> str:
+    """Return the code that made a line: a fingerprint, or "0.1.0" if that release wrote it."""
+    return line["job"]["version"]
+
+
+def inventory(path: Path) -> list[str]:
+    """Return a sentence on the results of other code in a file, if it has any."""
+    others = dict.fromkeys(code_of(line) for line in _finished(path) if code_of(line) != CODE)
+    sentence = f"{path} keeps the results of other code: {', '.join(others)}."
+    return [f"{sentence} --report-only CODE shows them."] if others else []
+
+
+def provenance(codes: Iterable[str]) -> list[str]:
+    """Return a report's warning, if any of its figures come from other code than the present."""
+    others = ", ".join(sorted(set(codes) - {CODE}))
+    warning = f"**This report shows results of other code ({others}) than the present ({CODE}).**"
+    return [warning] if others else []
+
+
+def _finished(path: Path) -> list[dict[str, Any]]:
+    lines = []
+    for text in path.read_bytes().splitlines() if path.exists() else []:
+        try:
+            lines.append(json.loads(text))
+        except ValueError:
+            continue  # torn by a kill; its job is simply not done
+    return [line for line in lines if "result" in line]
+
+
+def _last_alike(job: dict[str, Any], newest_first: Sequence[dict[str, Any]]) -> dict | None:
+    return next((line for line in newest_first if _alike(job, line["job"])), None)
+
+
+def _alike(ours: Any, theirs: Any) -> bool:
+    """Whether other code, asked for the same thing, could have recorded it so.
+
+    It may have had more or fewer parameters, and its training recipe is part of that code.
+    """
+    if not (isinstance(ours, dict) and isinstance(theirs, dict)) or ours == theirs:
+        return ours == theirs
+    shared = (ours.keys() & theirs.keys()) - {"version", "recipe"}
+    return bool(shared) and all(_alike(ours[name], theirs[name]) for name in shared)
 
 
 def _to_json(value: Any) -> str:

@@ -27,8 +27,9 @@ def run(
     n_jobs: int = 1,
     scheduler: str | None = None,
     reuse: Sequence[Path] = (),
+    redo: bool = False,
 ) -> list[Record]:
-    """Run the jobs that have no result yet, in order, and append each outcome to a file.
+    """Run the jobs that this code has not finished, in order, and append each outcome to a file.
 
     A job that fails is reported on stderr and in the file, and is tried again by the next call.
 
@@ -38,13 +39,15 @@ def run(
         n_jobs: The number of worker processes; -1 for one a core, 1 for this process.
         scheduler: The address of a Dask scheduler, whose workers then replace the local ones.
         reuse: Other results files, which are only read.
+        redo: Run the finished jobs too. Their new results count, and the old stay on file.
 
     Returns:
         The records of the jobs that succeeded, now or earlier, in the order of `jobs`.
     """
-    done = {id(record.job) for record in results.load(jobs, *reuse, path)}
+    done = {id(record.job) for record in results.load(jobs, *reuse, path) if not redo}
     pending = [job for job in jobs if id(job) not in done]
-    print(f"{len(done)} of {len(jobs)} jobs are already done.", file=sys.stderr)
+    status = f"{len(done)} of {len(jobs)} jobs are already done."
+    print(status, *results.inventory(path), file=sys.stderr)
     start = time.monotonic()
     with _backend(n_jobs, scheduler):
         for count, (job, outcome) in enumerate(_outcomes(pending), start=1):
@@ -63,7 +66,7 @@ def prepare_jax() -> None:
     """Give JAX one core and the compilation cache. A job calls this before it uses JAX."""
     import jax
 
-    from poolcnn.cache import enable_compilation_cache
+    from poolcnn import enable_compilation_cache
 
     # A second core does little inside one small step, and much as a second worker.
     os.environ.setdefault("PJRT_NPROC", "1")
@@ -91,8 +94,9 @@ def _outcomes(jobs: Sequence[Job]) -> Iterator[tuple[Job, dict[str, Any]]]:
     while pending:
         batch = list(pending.items())[: 1 if alone else None]
         parallel = joblib.Parallel(return_as="generator_unordered", batch_size=1)
+        attempts = (joblib.delayed(_attempt)(*item, results.CODE) for item in batch)
         try:
-            for index, outcome in parallel(joblib.delayed(_attempt)(*item) for item in batch):
+            for index, outcome in parallel(attempts):
                 yield pending.pop(index), outcome
             alone = False
         except Exception:
@@ -103,10 +107,12 @@ def _outcomes(jobs: Sequence[Job]) -> Iterator[tuple[Job, dict[str, Any]]]:
             alone = not alone
 
 
-def _attempt(index: int, job: Job) -> tuple[int, dict[str, Any]]:
+def _attempt(index: int, job: Job, code: str) -> tuple[int, dict[str, Any]]:
     # Loky takes 300 MB of growth for a leak and replaces the worker, and has no setting for it.
     # The compiled programs of one grid are larger, and every run would load them all again.
     process_executor._MAX_MEMORY_LEAK_SIZE = WORKER_GROWTH_BYTES
+    if code != results.CODE:  # another clone on a cluster, or an edit since the run began
+        return index, {"failure": f"FAILED: the worker has the code {results.CODE}, not {code}"}
     start = time.perf_counter()
     try:
         result = job.function(**job.settings)

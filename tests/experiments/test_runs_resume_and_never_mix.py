@@ -48,10 +48,13 @@ def test_results_of_other_settings_are_kept_but_not_mixed_in(tmp_path, path):
     assert values(results.load(draws(tmp_path, 3, scale=1), path)) == expected(range(3))
 
 
-def test_results_of_another_version_are_not_mixed_in(tmp_path, path, monkeypatch):
-    assert run(draws(tmp_path, 1), path)
-    monkeypatch.setattr(results, "VERSION", "99")
-    assert not results.load(draws(tmp_path, 1), path)
+def test_a_redone_job_counts_in_place_of_the_first_which_stays_on_file(tmp_path, path):
+    first, _ = run(draws(tmp_path, 2), path)
+    before = path.read_bytes()
+    (again,) = run(draws(tmp_path, 1), path, redo=True)
+    assert seeds_called(tmp_path) == [0, 1, 0]
+    assert again.seconds != first.seconds
+    assert path.read_bytes().startswith(before)
 
 
 def test_an_estimators_parameters_and_the_datas_checksum_are_part_of_a_job(path):
@@ -64,10 +67,10 @@ def test_an_estimators_parameters_and_the_datas_checksum_are_part_of_a_job(path)
     assert not results.load([job(4, "a"), job(3, "b")], path)
 
 
-def test_a_line_records_seed_version_time_and_machine(tmp_path, path):
+def test_a_line_records_seed_code_time_and_machine(tmp_path, path):
     run(draws(tmp_path, 1), path)
     line = json.loads(path.read_text())
-    assert (line["job"]["settings"]["seed"], line["job"]["version"]) == (0, results.VERSION)
+    assert (line["job"]["settings"]["seed"], line["job"]["version"]) == (0, results.CODE)
     assert line["seconds"] > 0
     assert "JAX" in line["hardware"]
 
