@@ -9,6 +9,7 @@ from poolcnn import Conv
 from poolcnn.checks import whole
 
 from ..models.relu import ReluNetwork
+from .doubling import maximum_of_two, window_offsets
 from .embedding import embed_network
 from .weights import fill_block
 
@@ -20,15 +21,6 @@ MAX_OF_FOUR = ReluNetwork(
         ([[1], [1]], np.zeros(1)),
     ]
 )
-
-
-def window_offsets(size: int) -> list[int]:
-    """The m = ⌈log₂ size⌉ steps 1, 2, 4, … by which a window grows from 1 to `size`.
-
-    The last step is shorter if `size` is no power of two: overlap does not change a maximum.
-    """
-    rounds = (whole("size", size) - 1).bit_length()
-    return [min(2**r, size - 2**r) for r in range(rounds)]
 
 
 def least_filter(size: int) -> int:
@@ -73,12 +65,13 @@ def lean_max_block(channels: int, size: int) -> list[Conv]:
     `read_halves`. For a window of 1 the block is empty.
     """
     identity = np.eye(whole("channels", channels))
+    weights, _ = maximum_of_two()
+    here, there = (np.kron(column, identity) for column in weights.T)
     block: list[Conv] = []
     for offset in window_offsets(size):
         for neighbour in ((1, 0), (0, 1)):
             kernel = np.zeros((2, 2, channels, 2 * channels))
-            kernel[0, 0] = np.hstack([identity, -identity])
-            kernel[neighbour][:, channels:] = identity
+            kernel[0, 0], kernel[neighbour] = here, there
             layer = Conv(kernel, np.zeros(2 * channels), offset)
             block.append(read_halves(layer) if block else layer)
     return block
