@@ -19,6 +19,8 @@ from .constructions.rewrites import replace_max_pooling as replace_max_pooling
 from .constructions.rewrites import rewrite as rewrite
 from .constructions.rewrites import write_out_filters as write_out_filters
 from .constructions.weights import carry_layer as carry_layer
+from .graphs.report import OnnxRewrite as OnnxRewrite
+from .graphs.rewriting import rewrite_onnx as rewrite_onnx
 from .hypotheses import HypothesisError as HypothesisError
 from .hypotheses import pad_images as pad_images
 from .models.hierarchy import Feature as Feature

@@ -1,5 +1,7 @@
 """The command line. It imports JAX only once a command runs, so `--help` is quick."""
 
+import re
+from collections.abc import Callable
 from functools import partial
 from pathlib import Path
 from typing import Annotated, Literal
@@ -10,7 +12,7 @@ from rich.console import Console
 import poolcnn
 import theory
 from poolcnn.cli.arguments import check_output
-from poolcnn.cli.terminal import note, one_line_errors, progress_bar
+from poolcnn.cli.terminal import note, one_line_errors, printable, progress_bar
 
 app = typer.Typer(add_completion=False, pretty_exceptions_enable=False, rich_markup_mode=None)
 
@@ -45,22 +47,70 @@ def check(
 
 @app.command()
 def rewrite(
-    model: Annotated[Path, typer.Argument(metavar="MODEL", help="A saved classifier or network.")],
-    to: Annotated[Literal["subsample", "late-subsample"], typer.Option(help="F₂ or F₃.")],
+    model: Annotated[
+        Path,
+        typer.Argument(metavar="MODEL", help="An .onnx file, or a saved classifier or network."),
+    ],
+    to: Annotated[
+        Literal["subsample", "late-subsample"],
+        typer.Option(help="Replace max-pooling (F₂), or also move all strides to the end (F₃)."),
+    ],
     output: Annotated[Path, typer.Option("--output", "-o", help="Where to save the result.")],
     construction: Annotated[
-        Literal["lean", "paper"], typer.Option(help="Which form of Lemma 1 to use.")
+        Literal["lean", "paper"],
+        typer.Option(help="Which form of Lemma 1 to use. ONNX files take the lean one."),
     ] = "lean",
+    dense_filters: Annotated[
+        bool,
+        typer.Option("--dense-filters", help="ONNX: pool by filters without groups or dilation."),
+    ] = False,
+    dense_map: Annotated[
+        bool,
+        typer.Option("--dense-map", help="ONNX: add the map before the subsampling as an output."),
+    ] = False,
+    input_shape: Annotated[
+        list[str] | None,
+        typer.Option(
+            metavar="NAME=1x3x64x64", help="ONNX: the shape to check a symbolic input at."
+        ),
+    ] = None,
 ) -> None:
-    """Rewrite a saved model without max-pooling, so that it computes the same function."""
-    change = partial(theory.rewrite, family=to, construction=construction)
+    """Rewrite a model without max-pooling, so that it computes the same function."""
     with one_line_errors():
         check_output(output, model)
-        source = poolcnn.load(model)
-        result = (
-            change(source) if isinstance(source, poolcnn.Network) else source.map_networks(change)
-        )
-        poolcnn.save(result, output)
+        if model.suffix.lower() != ".onnx":
+            if dense_filters or dense_map or input_shape:
+                raise ValueError(
+                    "--dense-filters, --dense-map and --input-shape are for files named *.onnx."
+                )
+            _rewrite_saved(
+                model, output, partial(theory.rewrite, family=to, construction=construction)
+            )
+            return
+        if construction != "lean":
+            raise ValueError("ONNX files take the lean form of Lemma 1; leave out --construction.")
+        shapes = dict(map(_parse_shape, input_shape or []))
+        options = {"dense_filters": dense_filters, "dense_map": dense_map}
+        try:
+            result = theory.rewrite_onnx(model, to, output, input_shapes=shapes, **options)
+        except ValueError as error:
+            raise ValueError(f"{model}: {error}") from None
+    for line in str(result).split("\n"):
+        typer.echo(printable(line))
+
+
+def _parse_shape(text: str) -> tuple[str, tuple[int, ...]]:
+    if not (match := re.fullmatch(r"(.+)=(\d+(?:[x×,]\d+)*)", text)):
+        raise ValueError(f"--input-shape {text}: give a name and sizes, such as images=1x3x64x64.")
+    return match[1], tuple(map(int, re.findall(r"\d+", match[2])))
+
+
+def _rewrite_saved(
+    model: Path, output: Path, change: "Callable[[poolcnn.Network], poolcnn.Network]"
+) -> None:
+    source = poolcnn.load(model)
+    result = change(source) if isinstance(source, poolcnn.Network) else source.map_networks(change)
+    poolcnn.save(result, output)
     note(f"{model}: {_describe(source)}", f"{output}: {_describe(result)}")
 
 
