@@ -11,6 +11,7 @@ from benchmarks.tables import Table, write_report
 
 RESULTS_FILE = "results.jsonl"
 QUICK_RUNS = 2
+QUICK_WARNING = "**A quick run: its figures mean nothing.**"
 
 
 class Parser(argparse.ArgumentParser):
@@ -71,7 +72,7 @@ def finish(
     jobs: Sequence[Job], records: Sequence[Record], options: argparse.Namespace, *parts: str | Table
 ) -> None:
     """Write the report, and then end with a non-zero status if a job was run and failed."""
-    warning = ["**A quick run: its figures mean nothing.**"] if options.quick else []
+    warning = [QUICK_WARNING] if options.quick else []
     warning += results.provenance(record.code for record in records)
     write_report(options.out, *warning, *parts)
     if len(records) < len(jobs) and not options.report_only:

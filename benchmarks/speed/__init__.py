@@ -1,1 +1,1 @@
-"""How fast are the paper's networks here, beside Flax, PyTorch and Keras?"""
+"""How fast are the paper's networks here, beside Flax, PyTorch, ONNX Runtime and Keras?"""

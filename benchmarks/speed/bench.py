@@ -1,18 +1,18 @@
 """The settings of one run of the benchmark, and its files of measurements."""
 
-import sys
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from time import perf_counter
 from typing import Any
 
 import jax
 
 from benchmarks import processes, results
 from benchmarks.processes import Lanes
-from benchmarks.results import Job, Record
+from benchmarks.results import Job
 from benchmarks.tables import hardware
+
+OURS = "poolcnn"
 
 
 @dataclass(frozen=True)
@@ -21,10 +21,13 @@ class Bench:
 
     out: Path
     frameworks: Sequence[str]
-    architectures: int
-    compiled: int
-    seed: int
-    quick: bool
+    architectures: int = 8
+    compiled: int = 2
+    seed: int = 0
+    quick: bool = False
+    redo: bool = False
+    report_only: str | None = None
+    against: Path | None = None
 
     @property
     def on_cpu(self) -> bool:
@@ -32,38 +35,36 @@ class Bench:
 
     @property
     def machine(self) -> str:
-        """The processor, and the cores or accelerators that this run may use."""
-        if self.on_cpu:
-            return f"{hardware()}, {len(processes.core_each())} core(s)"
-        return f"{hardware()}, {jax.local_device_count()} × {jax.devices()[0].device_kind}"
+        """The processor, and the cores or accelerators. A report shows one machine's figures."""
+        accelerators = f"{jax.local_device_count()} × {jax.devices()[0].device_kind}"
+        devices = f"{len(processes.core_each())} core(s)" if self.on_cpu else accelerators
+        return f"{hardware()}, {devices}" + (", in a quick run" if self.quick else "")
 
     @property
     def lanes(self) -> Lanes:
         """Small networks train fastest as one process a core, or as one that has the GPU."""
         return processes.core_each() if self.on_cpu else processes.all_cores()
 
-    def job(self, function: Callable[..., dict[str, Any]], label: str, **settings: Any) -> Job:
+    def job(self, function: Callable, **settings: Any) -> Job:
         """A measurement. It is this machine's: ratios across machines would mean nothing."""
-        return Job(function, settings | {"machine": self.machine}, {"label": label})
+        return Job(function, settings | {"machine": self.machine})
 
     def file(self, section: str, framework: str) -> Path:
         return self.out / f"{section}.{framework}.jsonl"
 
-    def records(self, section: str, framework: str, jobs: Sequence[Job]) -> list[Record]:
-        return results.load(jobs, self.file(section, framework))
+    def lacks(self, section: str, framework: str, job: Job) -> bool:
+        """Whether this run has yet to take that measurement."""
+        return self.redo or not results.load([job], self.file(section, framework))
 
-    def complete(
-        self, section: str, framework: str, jobs: Sequence[Job], **context: Any
-    ) -> list[Record]:
-        """Measure what is not on file, if this run is to, and return what is then on file."""
-        done = {id(record.job) for record in self.records(section, framework, jobs)}
-        for job in jobs:
-            if framework in self.frameworks and id(job) not in done:
-                settings = {name: v for name, v in job.settings.items() if name != "machine"}
-                start = perf_counter()
-                result = job.function(**settings, **context)
-                seconds = perf_counter() - start
-                outcome = {"result": result, "seconds": seconds, "hardware": self.machine}
-                results.append(self.file(section, framework), job, outcome)
-                print(f"{section}: {job.labels['label']}: {seconds:.1f} s", file=sys.stderr)
-        return self.records(section, framework, jobs)
+    def store(self, section: str, framework: str, job: Job, result: dict, seconds: float) -> None:
+        outcome = {"result": result, "seconds": seconds, "hardware": self.machine}
+        results.append(self.file(section, framework), job, outcome)
+
+    def stored(self, section: str) -> list[dict[str, Any]]:
+        """A section's lines from one machine: this one, or for a report alone any other."""
+        files = sorted(self.out.glob(f"{section}.*.jsonl"))
+        lines = [line for file in files for line in results.stored(file, self.report_only)]
+        machines = [line["hardware"] for line in lines]
+        elsewhere = self.report_only and machines and self.machine not in machines
+        machine = machines[-1] if elsewhere else self.machine
+        return [line for line in lines if line["hardware"] == machine]

@@ -1,113 +1,86 @@
-"""Measures a comparison, with one set of fresh processes for each framework, and tabulates it."""
+"""Measures a comparison, with one set of fresh processes for each framework.
 
-import functools
-from collections.abc import Callable, Sequence
+A machine's speed drifts, so the frameworks take turns within each case, timing by timing.
+"""
+
+import contextlib
+import sys
+import time
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import Any
 
-import numpy as np
-
 from benchmarks import processes
-from benchmarks.results import Record, select
-from benchmarks.tables import MISSING, Table
 
-from . import timing, verdicts
+from . import timing
 from .architectures import pose
-from .bench import Bench
+from .bench import OURS, Bench
 from .comparisons import Case, Comparison
 from .frameworks import Variant
-from .verdicts import OURS
 
-# Building a problem runs the NumPy reference, and every framework needs the same ones.
-_problem = functools.cache(pose)
-
-
-def report(section: str, comparison: Comparison, bench: Bench) -> list[str | Table]:
-    """Measure what is missing, and return the section's paragraphs and tables."""
-    records = {}
-    for framework in dict.fromkeys(variant.framework for variant in comparison.variants):
-        cases = comparison.cases[: bench.compiled if framework == "torch-compile" else None]
-        jobs = [
-            bench.job(time_case, f"{case.name}, {variant.name}", case=case, variant=variant)
-            for case in cases
-            for variant in comparison.variants
-            if variant.framework == framework
-        ]
-        with processes.fresh(comparison.lanes) as side_by_side:
-            context = {"side_by_side": side_by_side, "lanes": len(comparison.lanes)}
-            records[framework] = bench.complete(section, framework, jobs, **context)
-    peak_job = bench.job(time_matmul, "matrix product", lanes=comparison.lanes)
-    peak = [record["flops"] for record in bench.complete(section, OURS, [peak_job])]
-
-    best = [_fastest_variants(records, case) for case in comparison.cases]
-    rates = [{name: _median_rate(record) for name, record in row.items()} for row in best]
-    rows = [
-        [
-            case.name,
-            *(_cell(row.get(name), comparison.per_unit) for name in records),
-            verdicts.times(verdicts.ratio(rate)),
-            f"{_flops(case, rate[OURS]) / peak[0]:.0%}" if peak and OURS in rate else MISSING,
-        ]
-        for case, row, rate in zip(comparison.cases, best, rates, strict=True)
-    ]
-    return [
-        f"{comparison.unit}: median (interquartile range) of each framework's fastest variant."
-        + (f" The matrix-product peak is {peak[0] / 1e9:.0f} GFLOP/s." if peak else ""),
-        Table(section, ["Network", *records, "Ratio", "Our share of peak"], rows),
-        _costs(section, records, best),
-        verdicts.table(section, comparison.targets, rates),
-    ]
+# A peer's variant that reaches less of the best trial than this cannot turn out the fastest.
+CONTENDING_SHARE = 0.6
+# Threads that have run out of work spin for a while, on the cores that the next timing needs.
+SETTLING_SECONDS = 0.05
 
 
-def time_case(case: Case, variant: Variant, side_by_side: Callable, lanes: int) -> dict[str, Any]:
-    """Every lane does the same work at the same time, so their rates add up."""
-    task = timing.Task(_problem(case.model, case.in_channels), variant, case.work)
-    results = side_by_side(timing.measure, [task] * lanes)
-    return {
-        "rates": np.sum([result["rates"] for result in results], axis=0).tolist(),
-        "compile": max(result["compile"] for result in results),
-        "memory": max(result["memory"] for result in results),
+def measure(section: str, comparison: Comparison, bench: Bench) -> None:
+    """Time each case of which anything is missing, in all of this run's frameworks."""
+    with contextlib.ExitStack() as stack:
+        workers = {
+            framework: stack.enter_context(_workers(comparison.lanes))
+            for framework in bench.frameworks
+        }
+        for row, case in enumerate(comparison.cases):
+            jobs = {
+                variant: bench.job(time_case, case=case, variant=variant)
+                for variant in case.variants
+                if variant.framework in bench.frameworks
+                and (variant.framework != "torch-compile" or row < bench.compiled)
+            }
+            if any(bench.lacks(section, variant.framework, job) for variant, job in jobs.items()):
+                start = time.perf_counter()
+                pause = SETTLING_SECONDS if len(comparison.lanes[0]) > 1 else 0
+                found = time_case(case, list(jobs), workers, pause)
+                seconds = time.perf_counter() - start
+                for variant, job in jobs.items():
+                    bench.store(
+                        section, variant.framework, job, found[variant], seconds / len(jobs)
+                    )
+                print(f"{section}: {case.name}, {case.group}: {seconds:.1f} s", file=sys.stderr)
+
+
+def time_case(
+    case: Case, variants: Sequence[Variant], workers: Mapping[str, Callable], pause: float
+) -> dict[Variant, dict[str, Any]]:
+    """Try every variant, and then time ours and the peers that could be the fastest.
+
+    Every lane does the same work at the same time, so their rates add up.
+    """
+    problem, found = pose(case.model, case.in_channels), {}
+    for framework in {variant.framework for variant in variants}:
+        workers[framework](timing.forget, None)
+    trials = {}
+    for variant in variants:
+        time.sleep(pause)
+        lanes = workers[variant.framework](timing.prepare, timing.Task(problem, variant, case.work))
+        trials[variant] = sum(lane["rate"] for lane in lanes)
+        found[variant] = {cost: max(lane[cost] for lane in lanes) for cost in ("compile", "memory")}
+
+    best = max((rate for variant, rate in trials.items() if variant.framework != OURS), default=0)
+    rates: dict[Variant, list[float]] = {
+        variant: []
+        for variant, rate in trials.items()
+        if variant.framework == OURS or rate >= CONTENDING_SHARE * best
     }
+    for _ in range(case.work.windows):
+        for variant, taken in rates.items():
+            time.sleep(pause)
+            taken.append(sum(workers[variant.framework](timing.time_window, variant)))
+    return {each: found[each] | {"rates": rates.get(each, [trials[each]])} for each in variants}
 
 
-def time_matmul(lanes: processes.Lanes) -> dict[str, Any]:
+@contextlib.contextmanager
+def _workers(lanes: processes.Lanes) -> Iterator[Callable]:
+    """Yield what calls a function with the same argument in every lane."""
     with processes.fresh(lanes) as side_by_side:
-        return {"flops": sum(side_by_side(timing.matmul_flops, [1024] * len(lanes)))}
-
-
-def _fastest_variants(records: dict[str, list[Record]], case: Case) -> dict[str, Record]:
-    measured = {name: select(found, case=case) for name, found in records.items()}
-    return {name: max(found, key=_median_rate) for name, found in measured.items() if found}
-
-
-def _median_rate(record: Record) -> float:
-    return float(np.median(record["rates"]))
-
-
-def _cell(record: Record | None, per_unit: float) -> str:
-    if record is None:
-        return MISSING
-    lower, median, upper = np.percentile(record["rates"], [25, 50, 75]) / per_unit
-    digits = max(2 - int(np.floor(np.log10(median))), 0)
-    variant = record["variant"].name.removeprefix(record["variant"].framework)
-    return f"{median:,.{digits}f} ({upper - lower:,.{digits}f}){variant}"
-
-
-def _flops(case: Case, rate: float) -> float:
-    """A multiply-add is two operations, and the backward pass has two products for each."""
-    passes = 3 * case.work.images if case.work.kind in ("gradient", "step") else 1
-    return 2 * _problem(case.model, case.in_channels).multiply_adds * passes * rate
-
-
-def _costs(
-    section: str, records: dict[str, list[Record]], best: Sequence[dict[str, Record]]
-) -> Table:
-    rows = []
-    for name, found in records.items():
-        if found:
-            seconds = [row[name]["compile"] for row in best if name in row]
-            megabytes = max(record["memory"] for record in found) / 1e6
-            rows.append(
-                [name, f"{np.median(seconds):.2f}", f"{max(seconds):.2f}", f"{megabytes:,.0f}"]
-            )
-    header = ["Framework", "Compile, median (s)", "Longest (s)", "Peak memory a process (MB)"]
-    return Table(f"{section}_costs", header, rows)
+        yield lambda function, argument: side_by_side(function, [argument] * len(lanes))

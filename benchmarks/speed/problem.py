@@ -5,6 +5,8 @@ from typing import Any
 
 import numpy as np
 
+from .stages import Stage, plan
+
 TOLERANCE = 1e-4
 
 
@@ -14,7 +16,7 @@ class Problem:
 
     Attributes:
         layers, output_weights, bounds: As `Network.to_layers` gives them.
-        module, variables: The same network as the arguments and variables of a `PoolCNN`.
+        module: The arguments of the `PoolCNN` that has this architecture.
         probe: Images of shape (N, H, W, C).
         expected: Their outputs by the NumPy reference.
     """
@@ -23,21 +25,13 @@ class Problem:
     output_weights: np.ndarray
     bounds: tuple[int, int]
     module: dict[str, Any]
-    variables: dict[str, Any]
     probe: np.ndarray
     expected: np.ndarray
 
     @property
-    def multiply_adds(self) -> int:
-        """Those of the convolutions for one image, at every position, as the paper defines them."""
-        _, height, width, _ = self.probe.shape
-        total = 0
-        for kind, kernel_or_size, *_ in self.layers:
-            if kind == "conv":
-                total += height * width * kernel_or_size.size
-            else:
-                height, width = -(-height // kernel_or_size), -(-width // kernel_or_size)
-        return total
+    def stages(self) -> list[Stage]:
+        """The layers as the peers compute them."""
+        return plan(self.layers, self.module["image_shape"], self.bounds)
 
     def images(self, count: int) -> np.ndarray:
         """The probe, repeated to make `count` images."""

@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from dataclasses import dataclass
 from importlib import import_module
-from typing import Protocol
+from typing import Any, Protocol
 
 import numpy as np
 
@@ -15,6 +15,7 @@ PACKAGES = {
     "flax": "flax",
     "torch": "torch",
     "torch-compile": "torch",
+    "onnxruntime": "onnxruntime",
     "keras": "keras",
 }
 
@@ -25,9 +26,19 @@ Trainer = Callable[[int], float]
 class Runner(Protocol):
     """A problem's network in one framework. Images are (N, H, W, C)."""
 
-    def predict(self, images: np.ndarray) -> np.ndarray: ...
+    def on_device(self, images: np.ndarray) -> Any:
+        """The images as the framework's own array, on its accelerator if it has one."""
 
-    def trainer(self, images: np.ndarray, targets: np.ndarray, batch_size: int) -> Trainer: ...
+    def predict(self, images: Any) -> np.ndarray:
+        """The outputs for a NumPy array, or for one that `on_device` gave."""
+
+    def trainer(
+        self, images: np.ndarray, targets: np.ndarray, batch_size: int, batch_norm: bool
+    ) -> Trainer:
+        """The peers normalise as poolcnn does: after pooling, and with no learned gain.
+
+        They are spared the running averages that a user would need for prediction.
+        """
 
 
 @dataclass(frozen=True)
@@ -35,19 +46,27 @@ class Variant:
     """One way to use a framework.
 
     Attributes:
-        copies: How many networks are trained side by side.
+        copies: How many networks run side by side.
         channels_last: PyTorch's other memory format.
+        blocked: Whether ONNX Runtime may hold channels in blocks of a vector's width.
+        chunk: The images in one call of prediction; None for all of them.
     """
 
     framework: str
     copies: int = 1
     channels_last: bool = False
+    blocked: bool = False
+    chunk: int | None = None
 
     @property
     def name(self) -> str:
-        layout = ", channels-last" if self.channels_last else ""
-        copies = f", {self.copies} at once" if self.copies > 1 else ""
-        return self.framework + layout + copies
+        details = {
+            "channels-last": self.channels_last,
+            "blocked": self.blocked,
+            f"{self.copies} at once": self.copies > 1,
+            f"chunks of {self.chunk}": self.chunk,
+        }
+        return ", ".join([self.framework, *(text for text, holds in details.items() if holds)])
 
     def loader(self) -> Callable[[Problem], Runner]:
         """Import the framework, and return what rebuilds a problem's network in it."""

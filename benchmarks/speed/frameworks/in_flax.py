@@ -1,6 +1,5 @@
 """The network as one writes it in Flax: `nn.Conv`, which is `lax.conv_general_dilated`."""
 
-from functools import partial
 from typing import Any
 
 import flax.linen as nn
@@ -11,55 +10,66 @@ import optax
 from jax import Array
 
 from ..problem import Problem
+from ..stages import Stage
 from . import LEARNING_RATE, Trainer, Variant, batch_indices
 
 LOOP_STEPS = 20
 
 
-class StockNetwork(nn.Module):
-    """`layers` holds ("conv", kernel shape), ("max", size) and ("sub", size)."""
+def network(stages: list[Stage], batch_norm: bool) -> nn.Module:
+    class Network(nn.Module):
+        @nn.compact
+        def __call__(self, x: Array) -> Array:
+            rows, columns = stages[0].reads
+            x = x[:, :rows, :columns]
+            for index, stage in enumerate(stages):
+                x = nn.Conv(
+                    len(stage.bias),
+                    stage.kernel.shape[:2],
+                    stage.stride,
+                    [(0, zeros) for zeros in stage.padding],
+                    use_bias=False,
+                    precision="highest",
+                    name=f"conv_{index}",
+                )(x)
+                if stage.pool > 1:
+                    window = stage.pool, stage.pool
+                    x = nn.max_pool(x, window, window, [(0, side) for side in stage.overhang])
+                if batch_norm:
+                    x = nn.BatchNorm(use_running_average=False, use_bias=False, use_scale=False)(x)
+                bias = self.param(f"bias_{index}", nn.initializers.zeros, stage.bias.shape)
+                x = nn.relu(x + bias[None, None, None])
+            output = nn.Dense(1, use_bias=False, precision="highest", name="output")
+            return output(x).max(axis=(1, 2, 3))
 
-    layers: tuple[tuple[str, Any], ...]
-    bounds: tuple[int, int]
-
-    @nn.compact
-    def __call__(self, x: Array) -> Array:
-        for index, (kind, size) in enumerate(self.layers):
-            if kind == "conv":
-                padding = [(0, size[0] - 1)] * 2
-                conv = partial(nn.Conv, padding=padding, precision="highest", name=str(index))
-                x = nn.relu(conv(size[3], size[:2])(x))
-            elif kind == "sub":
-                x = x[:, ::size, ::size]
-            elif size > 1:
-                overhang = [(0, -length % size) for length in x.shape[1:3]]
-                x = nn.max_pool(x, (size, size), (size, size), overhang)
-        output = nn.Dense(1, use_bias=False, precision="highest", name="output")
-        return output(x[:, : self.bounds[0], : self.bounds[1]]).max(axis=(1, 2, 3))
+    return Network()
 
 
 class Runner:
     def __init__(self, problem: Problem, variant: Variant) -> None:
-        weights = {"output": {"kernel": problem.output_weights[:, None]}}
-        layers = []
-        for index, (kind, *arguments) in enumerate(problem.layers):
-            if kind == "conv":
-                weights[str(index)] = {"kernel": arguments[0], "bias": arguments[1]}
-            layers.append((kind, arguments[0].shape if kind == "conv" else arguments[0]))
-        self.model: Any = StockNetwork(tuple(layers), problem.bounds)
+        self.stages, self.copies = problem.stages, variant.copies
+        weights: dict[str, Any] = {"output": {"kernel": problem.output_weights[:, None]}}
+        for index, stage in enumerate(self.stages):
+            weights |= {f"conv_{index}": {"kernel": stage.kernel}, f"bias_{index}": stage.bias}
         self.variables = jax.device_put({"params": weights})
-        self.apply = jax.jit(self.model.apply)
-        self.copies = variant.copies
+        self.apply = jax.jit(network(self.stages, batch_norm=False).apply)
 
-    def predict(self, images: np.ndarray) -> np.ndarray:
+    def on_device(self, images: np.ndarray) -> Array:
+        return jax.device_put(images)
+
+    def predict(self, images: Any) -> np.ndarray:
         return np.asarray(self.apply(self.variables, images))
 
-    def trainer(self, images: np.ndarray, targets: np.ndarray, batch_size: int) -> Trainer:
+    def trainer(
+        self, images: np.ndarray, targets: np.ndarray, batch_size: int, batch_norm: bool
+    ) -> Trainer:
+        model = network(self.stages, batch_norm)
         optimizer = optax.adam(LEARNING_RATE)
         data, on_accelerator = jax.device_put((images, targets)), jax.default_backend() != "cpu"
 
         def loss_of(variables: Any, x: Array, y: Array) -> Array:
-            return jnp.mean((self.model.apply(variables, x) - y) ** 2)
+            outputs, _ = model.apply(variables, x, mutable="batch_stats")
+            return jnp.mean((outputs - y) ** 2)
 
         def step(state: Any, data: tuple[Array, Array], batch: Array) -> tuple[Any, Array]:
             variables, moments = state

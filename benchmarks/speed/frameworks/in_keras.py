@@ -1,5 +1,7 @@
 """The network in Keras on TensorFlow, the paper's tool."""
 
+from typing import Any
+
 import keras
 import numpy as np
 import tensorflow as tf
@@ -11,24 +13,31 @@ from . import LEARNING_RATE, Trainer, Variant, batch_indices
 USE_XLA = bool(tf.config.list_physical_devices("GPU"))
 
 
-def build(problem: Problem) -> keras.Model:
-    x = images = keras.Input(problem.probe.shape[1:])
+def build(problem: Problem, batch_norm: bool) -> keras.Model:
+    images = keras.Input(problem.probe.shape[1:])
+    rows, columns = problem.stages[0].reads
+    x = images[:, :rows, :columns]
     weights = []
-    for kind, size, *rest in problem.layers:
-        if kind == "conv":
-            kernel, bias = size, rest[0]
-            x = keras.layers.ZeroPadding2D([(0, len(kernel) - 1)] * 2)(x)
-            x = keras.layers.Conv2D(len(bias), len(kernel), activation="relu")(x)
-            weights += [kernel, bias]
-        elif size > 1 and kind == "sub":
-            x = x[:, ::size, ::size]
-        elif size > 1:
-            # After a ReLU, zeros do not change the maximum of a window cut by the border.
-            x = keras.layers.ZeroPadding2D([(0, -length % size) for length in x.shape[1:3]])(x)
-            x = keras.layers.MaxPool2D(size)(x)
-    scores = keras.layers.Dense(1, use_bias=False)(x[:, : problem.bounds[0], : problem.bounds[1]])
+    for stage in problem.stages:
+        if any(stage.padding):
+            x = keras.layers.ZeroPadding2D([(0, zeros) for zeros in stage.padding])(x)
+        sizes = len(stage.bias), len(stage.kernel), stage.stride
+        # TensorFlow fuses bias and ReLU into a convolution that they follow directly.
+        activation = None if batch_norm else "relu"
+        x = keras.layers.Conv2D(*sizes, activation=activation, use_bias=not batch_norm)(x)
+        if max(stage.overhang) > 1:  # "same" would put some of the padding above and to the left
+            padding = [(0, 0), *((0, side) for side in stage.overhang), (0, 0)]
+            x = keras.layers.MaxPool2D(stage.pool)(keras.ops.pad(x, padding, "constant", -1e30))
+        elif stage.pool > 1:
+            x = keras.layers.MaxPool2D(stage.pool, padding="same")(x)
+        if batch_norm:
+            x = keras.layers.ReLU()(keras.layers.BatchNormalization(epsilon=1e-5, scale=False)(x))
+        weights += [stage.kernel, stage.bias]
+    scores = keras.layers.Dense(1, use_bias=False)(x)
     model = keras.Model(images, keras.layers.GlobalMaxPool2D()(scores))
-    model.set_weights([*weights, problem.output_weights[:, None]])
+    weights.append(problem.output_weights[:, None])
+    for variable, value in zip(model.trainable_variables, weights, strict=True):
+        variable.assign(value)
     return model
 
 
@@ -37,22 +46,29 @@ class Runner:
 
     def __init__(self, problem: Problem, variant: Variant) -> None:
         tf.config.experimental.enable_tensor_float_32_execution(False)
-        self.model = build(problem)
-        self.apply = tf.function(self.model, jit_compile=USE_XLA, autograph=False)
+        self.problem = problem
+        model = build(problem, batch_norm=False)
+        self.apply = tf.function(model, jit_compile=USE_XLA, autograph=False)
 
-    def predict(self, images: np.ndarray) -> np.ndarray:
+    def on_device(self, images: np.ndarray) -> tf.Tensor:
+        return tf.identity(images)
+
+    def predict(self, images: Any) -> np.ndarray:
         return self.apply(images).numpy()[:, 0]
 
-    def trainer(self, images: np.ndarray, targets: np.ndarray, batch_size: int) -> Trainer:
+    def trainer(
+        self, images: np.ndarray, targets: np.ndarray, batch_size: int, batch_norm: bool
+    ) -> Trainer:
         x, y = tf.constant(images), tf.constant(targets)
-        weights = self.model.trainable_variables
+        model = build(self.problem, batch_norm)
+        weights = model.trainable_variables
         optimizer = keras.optimizers.Adam(LEARNING_RATE, epsilon=1e-8)
         optimizer.build(weights)
 
         @tf.function(jit_compile=USE_XLA, autograph=False)
         def step(batch: tf.Tensor) -> tf.Tensor:
             with tf.GradientTape() as tape:
-                errors = self.model(tf.gather(x, batch))[:, 0] - tf.gather(y, batch)
+                errors = model(tf.gather(x, batch), training=True)[:, 0] - tf.gather(y, batch)
                 loss = tf.reduce_mean(tf.square(errors))
             optimizer.apply(tape.gradient(loss, weights), weights)
             return loss

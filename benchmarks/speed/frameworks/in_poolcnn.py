@@ -1,6 +1,6 @@
-"""poolcnn, through its public names only."""
+"""poolcnn, through its documented names only."""
 
-from dataclasses import replace
+from typing import Any
 
 import jax
 import numpy as np
@@ -13,25 +13,35 @@ from . import Trainer, Variant
 
 class Runner:
     def __init__(self, problem: Problem, variant: Variant) -> None:
-        self.model = poolcnn.PoolCNN(**problem.module)
-        self.variables = jax.device_put(problem.variables)
-        self.net = self.model.to_network(self.variables)
-        self.copies = variant.copies
+        network = problem.layers, problem.output_weights, problem.bounds
+        self.net = poolcnn.Network.from_layers(*network, problem.module["image_shape"])
+        self.problem, self.copies = problem, variant.copies
 
-    def predict(self, images: np.ndarray) -> np.ndarray:
+    def on_device(self, images: np.ndarray) -> jax.Array:
+        return jax.device_put(images)
+
+    def predict(self, images: Any) -> np.ndarray:
         return np.asarray(self.net(images))
 
-    def trainer(self, images: np.ndarray, targets: np.ndarray, batch_size: int) -> Trainer:
+    def trainer(
+        self, images: np.ndarray, targets: np.ndarray, batch_size: int, batch_norm: bool
+    ) -> Trainer:
+        """With `batch_norm`, the whole default recipe, which normalises only a random start."""
+        model = poolcnn.PoolCNN(**self.problem.module)
+        nets = [
+            model.random_network(seed, images.shape[3]) if batch_norm else self.net
+            for seed in range(self.copies)
+        ]
         key = jax.random.key(0)
 
         def train(steps: int) -> float:
-            recipe = replace(poolcnn.Recipe.plain(steps), batch_size=batch_size)
+            recipe = poolcnn.Recipe(steps=steps) if batch_norm else poolcnn.Recipe.plain(steps)
+            settings: dict[str, Any] = {"key": key, "recipe": recipe, "batch_size": batch_size}
             if self.copies == 1:
-                results = [poolcnn.train(self.net, images, targets, key=key, recipe=recipe)]
+                results = [poolcnn.train(nets[0], images, targets, **settings)]
             else:
-                nets = [self.net] * self.copies
-                results = poolcnn.train_many(nets, images, targets, key=key, recipe=recipe)
-            jax.block_until_ready(results)
+                results = poolcnn.train_many(nets, images, targets, **settings)
+            jax.block_until_ready([net for net, _ in results])
             return float(np.mean([history.loss[-1] for _, history in results]))
 
         return train

@@ -1,8 +1,10 @@
 """The network in PyTorch; several copies of it run as one network of grouped convolutions."""
 
+import functools
 import os
 from collections.abc import Callable
 from copy import deepcopy
+from typing import Any
 
 import numpy as np
 import torch
@@ -10,6 +12,7 @@ from torch import nn
 from torch.nn import functional
 
 from ..problem import Problem
+from ..stages import Stage
 from . import LEARNING_RATE, Trainer, Variant, batch_indices
 
 DEVICE = torch.device("cuda" if torch.cuda.is_available() else "cpu")
@@ -22,33 +25,46 @@ class GroupedNetwork(nn.Module):
 
     def __init__(self, problem: Problem, copies: int) -> None:
         super().__init__()
-        self.steps = [(kind, 0 if kind == "conv" else size) for kind, size, *_ in problem.layers]
-        self.bounds = problem.bounds
-        convolutions = [layer for layer in problem.layers if layer[0] == "conv"]
+        self.stages = problem.stages
         self.kernels = nn.ParameterList(
-            torch.tensor(layer[1]).permute(3, 2, 0, 1).repeat(copies, 1, 1, 1)
-            for layer in convolutions
+            torch.tensor(stage.kernel).permute(3, 2, 0, 1).repeat(copies, 1, 1, 1)
+            for stage in self.stages
         )
         self.biases = nn.ParameterList(
-            torch.tensor(layer[2]).repeat(copies) for layer in convolutions
+            torch.tensor(stage.bias).repeat(copies) for stage in self.stages
         )
         self.output = nn.Parameter(torch.tensor(problem.output_weights).repeat(copies, 1))
+        # cuDNN normalises only if it is given gains.
+        self.ones = torch.ones(max(map(len, self.biases)), device=DEVICE)
 
-    def forward(self, x: torch.Tensor) -> torch.Tensor:
-        done = 0
-        for kind, size in self.steps:
-            if kind == "conv":
-                kernel, bias = self.kernels[done], self.biases[done]
-                reach, groups = kernel.shape[-1] - 1, x.shape[1] // kernel.shape[1]
-                padded = functional.pad(x, (0, reach, 0, reach))
-                x = functional.conv2d(padded, kernel, bias, groups=groups).relu_()
-                done += 1
-            elif kind == "sub":
-                x = x[:, :, ::size, ::size]
-            elif size > 1:
-                x = functional.max_pool2d(x, size, ceil_mode=True)
-        x = x[:, :, : self.bounds[0], : self.bounds[1]].unflatten(1, self.output.shape)
-        return (x * self.output[:, :, None, None]).sum(2).flatten(2).max(2).values
+    def forward(self, x: torch.Tensor, batch_norm: bool = False) -> torch.Tensor:
+        for stage, kernel, bias in zip(self.stages, self.kernels, self.biases, strict=True):
+            if any(stage.padding):
+                x = functional.pad(x, (0, stage.padding[1], 0, stage.padding[0]))
+            groups = x.shape[1] // kernel.shape[1]
+            x = functional.conv2d(
+                x, kernel, None if batch_norm else bias, stage.stride, groups=groups
+            )
+            if stage.pool > 1:
+                x = max_pool(x, stage)
+            if batch_norm:
+                gains = self.ones[: len(bias)]
+                x = functional.batch_norm(x, None, None, gains, bias, training=True)
+            x = x.relu_()
+        x = x.unflatten(1, self.output.shape)
+        scores = (x * self.output[:, :, None, None]).sum(2).flatten(2)
+        return scores.max(2).values if scores.requires_grad else scores.amax(2)
+
+
+def max_pool(x: torch.Tensor, stage: Stage) -> torch.Tensor:
+    """`max_pool2d` also finds where each maximum is. Without a gradient, slices are far faster."""
+    size = stage.pool
+    if x.requires_grad or x.is_cuda:
+        return functional.max_pool2d(x, size, ceil_mode=True)
+    if any(stage.overhang):
+        x = functional.pad(x, (0, stage.overhang[1], 0, stage.overhang[0]), value=-torch.inf)
+    x = functools.reduce(torch.maximum, (x[:, :, row::size] for row in range(size)))
+    return functools.reduce(torch.maximum, (x[..., column::size] for column in range(size)))
 
 
 class Runner:
@@ -57,30 +73,38 @@ class Runner:
         torch.set_flush_denormal(True)
         torch.backends.cudnn.benchmark = True
         torch.backends.cudnn.allow_tf32 = False
-        self.copies = variant.copies
+        self.copies, self.reads = variant.copies, problem.stages[0].reads
         self.layout = torch.channels_last if variant.channels_last else torch.contiguous_format
         self.network = GroupedNetwork(problem, self.copies).to(DEVICE, memory_format=self.layout)
         if variant.framework == "torch-compile":
             # Otherwise PyTorch stops compiling after eight shapes of one function.
             torch.compiler.reset()
-            self.network.compile(dynamic=False, fullgraph=True)
+            self.network.compile(dynamic=False, fullgraph=True, options={"freezing": True})
 
-    def predict(self, images: np.ndarray) -> np.ndarray:
+    def on_device(self, images: Any) -> torch.Tensor:
+        return torch.as_tensor(images, device=DEVICE)
+
+    def cropped(self, images: Any) -> torch.Tensor:
+        """The pixels that the network reads, as (N, C, H, W)."""
+        return self.on_device(images)[:, : self.reads[0], : self.reads[1]].permute(0, 3, 1, 2)
+
+    def predict(self, images: Any) -> np.ndarray:
         """Each copy takes its share of the images, whose number must be a multiple of theirs."""
-        x = torch.from_numpy(images).to(DEVICE).permute(0, 3, 1, 2)
-        x = x.reshape(len(x) // self.copies, -1, *x.shape[2:])
         with torch.inference_mode():
+            x = self.cropped(images).reshape(len(images) // self.copies, -1, *self.reads)
             return self.network(x.contiguous(memory_format=self.layout)).flatten().cpu().numpy()
 
-    def trainer(self, images: np.ndarray, targets: np.ndarray, batch_size: int) -> Trainer:
-        x = torch.from_numpy(images).to(DEVICE).permute(0, 3, 1, 2)
-        x, y = x.contiguous(memory_format=self.layout), torch.from_numpy(targets).to(DEVICE)
+    def trainer(
+        self, images: np.ndarray, targets: np.ndarray, batch_size: int, batch_norm: bool
+    ) -> Trainer:
+        x = self.cropped(images).contiguous(memory_format=self.layout)
+        y = self.on_device(targets)
         optimizer = torch.optim.Adam(
             self.network.parameters(), LEARNING_RATE, fused=True, capturable=DEVICE.type == "cuda"
         )
 
         def step(batch: torch.Tensor) -> torch.Tensor:
-            losses = (self.network(x[batch]) - y[batch, None]).square().mean(0)
+            losses = (self.network(x[batch], batch_norm) - y[batch, None]).square().mean(0)
             optimizer.zero_grad()
             losses.sum().backward()
             optimizer.step()
