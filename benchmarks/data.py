@@ -1,13 +1,15 @@
-"""The real images of the benchmarks, from a folder of `.npz` files or the official archives."""
+"""The real images of the benchmarks, the official archives, copies of them, or a user's own."""
 
 import dataclasses
 import hashlib
+import sys
+from collections.abc import Iterable
 from pathlib import Path
 
 import numpy as np
 from PIL import Image
 
-from poolcnn import datasets
+from poolcnn import datasets, read_data, read_image
 from poolcnn.datasets import Dataset
 
 NAMES = ("cifar10_cat_dog", "svhn_4_9", "cifar10_colour")
@@ -21,6 +23,11 @@ class RealImages:
     name: str
     checksum: str
     arrays: Dataset = dataclasses.field(repr=False, compare=False)
+
+
+@dataclasses.dataclass(frozen=True)
+class OwnImages(RealImages):
+    """A user's images, under the name of their file or folder. They are used uncropped."""
 
 
 def load(name: str, folder: Path | None = None) -> RealImages:
@@ -38,8 +45,34 @@ def load(name: str, folder: Path | None = None) -> RealImages:
     else:
         with np.load(folder / f"{name}.npz") as file:
             arrays = Dataset(*(file[field] for field in Dataset._fields))
-    digest = hashlib.sha256(b"".join(array.tobytes() for array in arrays))
-    return RealImages(name, digest.hexdigest()[:16], arrays)
+    return RealImages(name, _checksum(arrays), arrays)
+
+
+def load_own(path: Path) -> OwnImages:
+    """Load two classes of equally large images, with a test part, as `read_data` finds them."""
+    data = read_data(path)
+    for note in data.notes:
+        print(note, file=sys.stderr)
+    if data.test is None:
+        raise ValueError(f"{path} has no test part; add x_test and y_test, or a folder test/")
+    classes = np.unique(data.train.labels).tolist()
+    if len(classes) != 2 or not np.isin(data.test.labels, classes).all():
+        raise ValueError(f"{path} must have two classes to train on, and no others to test on")
+    x_train, x_test = (
+        [read_image(file) for file in part.images] if part.images.ndim == 1 else part.images
+        for part in (data.train, data.test)
+    )
+    shapes = sorted({image.shape for image in (*x_train, *x_test)})
+    if len(shapes) > 1 or len(shapes[0]) == 1:
+        raise ValueError(f"{path} must hold images of one shape, (H, W) or (H, W, C): {shapes[:3]}")
+    # Labels as objects would put their addresses into the checksum.
+    y_train, y_test = (np.array(part.labels.tolist()) for part in (data.train, data.test))
+    arrays = Dataset(np.asarray(x_train), y_train, np.asarray(x_test), y_test)
+    return OwnImages(path.resolve().name, _checksum([*arrays, np.array(shapes)]), arrays)
+
+
+def _checksum(arrays: Iterable[np.ndarray]) -> str:
+    return hashlib.sha256(b"".join(array.tobytes() for array in arrays)).hexdigest()[:16]
 
 
 def _official(name: str) -> Dataset:

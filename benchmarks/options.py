@@ -31,6 +31,9 @@ class Parser(argparse.ArgumentParser):
     def parse(self, argv: Sequence[str] | None = None) -> argparse.Namespace:
         """Parse the arguments and fill in the defaults that depend on `--quick`."""
         options = self.parse_args(argv)
+        for name in {"sizes", "families"} & vars(options).keys():
+            if len(set(values := getattr(options, name))) < len(values):
+                self.error(f"--{name} names a value twice, which would count its runs twice")
         if options.runs is None:
             options.runs = QUICK_RUNS if options.quick else self.runs
         if options.out is None:
@@ -53,6 +56,13 @@ def count(text: str) -> int:
     """Read a whole number that is not negative."""
     if int(text) < 0:
         raise argparse.ArgumentTypeError(f"{text} is negative; pass 0 or more")
+    return int(text)
+
+
+def positive(text: str) -> int:
+    """Read a whole number from 1 up."""
+    if int(text) < 1:
+        raise argparse.ArgumentTypeError(f"{text} is too small; pass 1 or more")
     return int(text)
 
 

@@ -1,15 +1,18 @@
 """One run of the paper's protocol as a job, and tables of such runs beside the paper's."""
 
+import argparse
 import dataclasses
 import functools
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
+from pathlib import Path
 from typing import Any
 
 import numpy as np
 from sklearn.base import clone
 
 import theory
-from benchmarks.data import RealImages
+from benchmarks.data import OwnImages, RealImages, load_own
+from benchmarks.options import positive
 from benchmarks.results import Job, Record, select
 from benchmarks.runner import prepare_jax
 from benchmarks.tables import Table, median_iqr
@@ -23,8 +26,36 @@ CELL_LEGEND = "A cell is the median test error (interquartile range) [finished r
 QUICK: dict[str, Any] = {"levels": (2,), "channels": (2,), "depths": (1,)}
 QUICK_STEPS = 20
 
-# For each family, the (median, interquartile range) at the smaller and at the larger n.
-Published = Sequence[Sequence[tuple[float, float]]]
+# At the two n that we take to be the paper's, each family's (median, interquartile range).
+Published = Mapping[int, Mapping[Family, tuple[float, float]]]
+
+
+def published(sizes: Sequence[int], *rows: Sequence[tuple[float, float]]) -> Published:
+    """Return a table of the paper, given a row for each family with a cell for each size."""
+    columns = zip(sizes, zip(*rows, strict=True), strict=True)
+    return {n: dict(zip(FAMILIES, column, strict=True)) for n, column in columns}
+
+
+def add_grid_options(parser: argparse.ArgumentParser, sizes: Sequence[int] | None) -> None:
+    """Add `--families`, and `--sizes` with these defaults if there are any."""
+    add = parser.add_argument
+    add("--families", nargs="+", choices=FAMILIES, default=FAMILIES, help="default all")
+    if sizes:
+        text = f"training images; default {' '.join(map(str, sizes))}"
+        add("--sizes", nargs="+", type=positive, default=sizes, metavar="N", help=text)
+
+
+def add_own_images_option(parser: argparse._ActionsContainer) -> None:
+    """Add `--images`, whose value is an `OwnImages`."""
+
+    def own_images(text: str) -> OwnImages:
+        try:
+            return load_own(Path(text))
+        except (OSError, ValueError) as error:
+            raise argparse.ArgumentTypeError(str(error)) from None
+
+    text = "your own images of two classes, with a test part: a folder or an .npz file"
+    parser.add_argument("--images", type=own_images, metavar="DATA", help=text)
 
 
 @dataclasses.dataclass(frozen=True)
@@ -40,7 +71,9 @@ def draw(source: Shapes | RealImages, n: int, seed: int) -> Dataset:
         return Dataset(*datasets.shapes(n, 2 * seed), *_test_shapes(source.test_size, 2 * seed + 1))
     x_train, y_train, x_test, y_test = source.arrays
     rows = np.random.default_rng([seed, n]).integers(len(y_train), size=n)
-    return Dataset(x_train[rows, :-1, :-1], y_train[rows], x_test[:, :-1, :-1], y_test)
+    if not isinstance(source, OwnImages):  # the paper cuts its 32×32 images to 31×31
+        x_train, x_test = x_train[:, :-1, :-1], x_test[:, :-1, :-1]
+    return Dataset(x_train[rows], y_train[rows], x_test, y_test)
 
 
 _test_shapes = functools.lru_cache(maxsize=2)(datasets.shapes)
@@ -102,16 +135,20 @@ def measure(fitted: PoolCNNClassifier, data: Dataset) -> dict[str, Any]:
 
 
 def error_table(
-    name: str, records: Sequence[Record], sizes: Sequence[int], published: Published
+    name: str,
+    records: Sequence[Record],
+    sizes: Sequence[int],
+    paper: Published,
+    families: Sequence[Family] = FAMILIES,
 ) -> Table:
-    """Return each family's test errors at the smaller and the larger n, beside the paper's."""
-    header = ["Family"]
-    for n, which in zip(sizes, ("smaller", "larger"), strict=True):
-        header += [f"n = {n}", f"Paper, {which} n"]
-    rows = []
-    for family, cells in zip(FAMILIES, published, strict=True):
-        rows.append([f"{SYMBOLS[family]} {family}"])
-        for n, (median, iqr) in zip(sizes, cells, strict=True):
-            errors = [record["error"] for record in select(records, family=family, n=n)]
-            rows[-1] += [median_iqr(errors), f"{median:.2f} ({iqr:.2f})"]
+    """Return each family's test errors at each n, beside the paper's where it has any."""
+    header, rows = ["Family"], [[f"{SYMBOLS[family]} {family}"] for family in families]
+    for n in sizes:
+        header.append(f"n = {n}")
+        if n in paper:
+            header.append(f"Paper, {'smaller' if n == min(paper) else 'larger'} n")
+        for row, family in zip(rows, families, strict=True):
+            row.append(median_iqr([r["error"] for r in select(records, family=family, n=n)]))
+            if n in paper:
+                row.append("{:.2f} ({:.2f})".format(*paper[n][family]))
     return Table(name, header, rows)

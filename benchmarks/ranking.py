@@ -7,12 +7,21 @@ from typing import Any
 import numpy as np
 
 from benchmarks import results, shapes
+from benchmarks.data import RealImages
 from benchmarks.intervals import mean, paired_differences
-from benchmarks.options import RESULTS_FILE, Parser, collect, finish
-from benchmarks.protocol import CELL_LEGEND, SYMBOLS, fit_and_rewrite, protocol_job
+from benchmarks.options import RESULTS_FILE, Parser, collect, finish, positive
+from benchmarks.protocol import (
+    CELL_LEGEND,
+    SYMBOLS,
+    add_grid_options,
+    add_own_images_option,
+    fit_and_rewrite,
+    protocol_job,
+)
 from benchmarks.results import Job, Record, select
 from benchmarks.tables import MISSING, Table, cost, median_iqr
 from poolcnn import FAMILIES
+from poolcnn.networks.families import Family
 
 RUNS = 10
 N = shapes.SIZES[0]
@@ -22,15 +31,22 @@ GRID: dict[str, Any] = {"levels": (4,), "channels": (4,), "depths": (1,)}
 F1, F2, F3, F4 = FAMILIES
 
 
-def uncapped_jobs(runs: int, *, quick: bool, whole_grid: bool) -> list[Job]:
+def uncapped_jobs(
+    runs: int,
+    n: int = N,
+    families: Sequence[Family] = FAMILIES,
+    *,
+    quick: bool,
+    whole_grid: bool,
+    images: RealImages | None = None,
+) -> list[Job]:
     """Return Table 2's jobs without the cap; F₁ and F₂ are also rewritten as F₃."""
     settings = {"max_weights": None} | ({} if whole_grid else GRID)
+    source = images or shapes.source(quick)
     jobs = [
-        protocol_job(
-            shapes.source(quick), family, N, seed, {"cap": "none"}, quick=quick, **settings
-        )
+        protocol_job(source, family, n, seed, {"cap": "none"}, quick=quick, **settings)
         for seed in range(runs)
-        for family in FAMILIES
+        for family in families
     ]
     return [
         dataclasses.replace(job, function=fit_and_rewrite)
@@ -40,13 +56,13 @@ def uncapped_jobs(runs: int, *, quick: bool, whole_grid: bool) -> list[Job]:
     ]
 
 
-def family_table(arms: dict[str, list[Record]]) -> Table:
+def family_table(arms: dict[str, list[Record]], families: Sequence[Family]) -> Table:
     """Return each family's test error in each arm of the experiment."""
     rows = [
-        [arm, *(median_iqr([r["error"] for r in select(found, family=f)]) for f in FAMILIES)]
+        [arm, *(median_iqr([r["error"] for r in select(found, family=f)]) for f in families)]
         for arm, found in arms.items()
     ]
-    return Table("ranking_families", ["Optimiser, cap", *SYMBOLS.values()], rows)
+    return Table("ranking_families", ["Optimiser, cap", *(SYMBOLS[f] for f in families)], rows)
 
 
 def origin_table(capped: list[Record], uncapped: list[Record]) -> Table:
@@ -101,28 +117,40 @@ def main(argv: Sequence[str] | None = None) -> None:
     parser.add_argument(
         "--whole-grid", action="store_true", help="lift the cap on all of the grid (slow)"
     )
+    parser.add_argument("--size", type=positive, default=N, help=f"training images; default {N}")
+    add_grid_options(parser, sizes=None)
+    add_own_images_option(parser)
     options = parser.parse(argv)
-    runs, quick = options.runs, options.quick
-    table_2 = options.out.parent / "shapes" / RESULTS_FILE
-    capped_jobs = shapes.jobs(runs, [N], quick=quick)
-    wanted = capped_jobs + uncapped_jobs(runs, quick=quick, whole_grid=options.whole_grid)
+    runs, n, families = options.runs, options.size, options.families
+    if not {F1, F3} <= set(families):
+        parser.error(f"--families must include {F1} and {F3}, whose gap is the subject")
+    common = {"quick": options.quick, "images": options.images}
+    capped_fits = (
+        options.out.parent / ("real_images" if options.images else "shapes") / RESULTS_FILE
+    )
+    wanted = shapes.jobs(runs, [n], families, **common)
+    wanted += uncapped_jobs(runs, n, families, whole_grid=options.whole_grid, **common)
     wanted.sort(key=lambda job: job.settings["seed"])
-    records = collect(wanted, options, reuse=[table_2])
+    records = collect(wanted, options, reuse=[capped_fits])
 
     capped = [record for record in records if "cap" not in record.job.labels]
     uncapped = [record for record in records if "cap" in record.job.labels]
-    plain = results.load(
-        shapes.jobs(runs, [N], quick=quick, plain=True), table_2, code=options.report_only
+    plain_jobs = shapes.jobs(runs, [n], families, plain=True, **common)
+    plain = results.load(plain_jobs, capped_fits, code=options.report_only)
+    subject = (
+        f"Your images in `{options.images.name}` at n = {n}."
+        if options.images
+        else f"Shapes at n = {n}, on the samples of Table 2, whose fits are the capped rows."
     )
     grid = "the whole grid" if options.whole_grid else "l = 4, k = 4, z = 1 and any pools"
     finish(
         wanted,
         records,
         options,
-        f"Shapes at n = {N}, on the samples of Table 2, whose fits are the capped rows. Without "
-        f"the cap the candidates are {grid}. {CELL_LEGEND} Uncapped fits: {cost(uncapped)}",
+        f"{subject} Without the cap the candidates are {grid}. {CELL_LEGEND} "
+        f"Uncapped fits: {cost(uncapped)}",
         family_table(
-            {"Plain, capped": plain, "poolcnn, capped": capped, "poolcnn, none": uncapped}
+            {"Plain, capped": plain, "poolcnn, capped": capped, "poolcnn, none": uncapped}, families
         ),
         "Four ways to a network of F₃. Lemma 3 keeps k and z, so a rewritten F₂ lies in a class "
         "that F₃ searches without the cap. A rewritten F₁ is wider and deeper (Lemma 1). Weights "

@@ -8,7 +8,7 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from benchmarks import results
-from benchmarks.options import QUICK_WARNING, add_report_only, count
+from benchmarks.options import QUICK_WARNING, add_report_only, count, positive
 from benchmarks.tables import Table, write_report
 
 from . import commands, compare, comparisons, report
@@ -23,7 +23,7 @@ def parse(argv: Sequence[str] | None) -> argparse.Namespace:
     add = parser.add_argument
     add("--sections", nargs="+", choices=SECTIONS, help="default all")
     add("--frameworks", nargs="+", choices=PACKAGES, default=PACKAGES, help="those to measure")
-    add("--architectures", type=int, help="how many to draw from the paper's grid; default 8")
+    add("--architectures", type=positive, help="how many to draw from the paper's grid; default 8")
     add("--seed", type=int, default=0, help="of that draw")
     add("--compiled", type=count, default=2, help="rows a table for torch.compile; default 2")
     add("--against", type=Path, metavar="CHECKOUT", help="also time its commands, beside ours")
@@ -33,8 +33,6 @@ def parse(argv: Sequence[str] | None) -> argparse.Namespace:
     once.add_argument("--redo", action="store_true", help="measure again what is on file")
     add_report_only(once)
     options = parser.parse_args(argv)
-    if options.architectures is not None and options.architectures < 1:
-        parser.error("--architectures must be 1 or more")
     if options.against and not (options.against / "poolcnn" / "__init__.py").is_file():
         parser.error(f"{options.against} is not a checkout of poolcnn")
     return options
