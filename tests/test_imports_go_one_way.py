@@ -15,6 +15,7 @@ TOP_DOWN = (
     "poolcnn.training",
     "poolcnn.networks",
     "poolcnn.layers",
+    "poolcnn.kernels",
 )
 
 

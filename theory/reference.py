@@ -1,6 +1,6 @@
 """The paper's layers in plain NumPy, written to be read beside their definitions."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
 import numpy as np
 
@@ -30,6 +30,12 @@ def max_pool(x: np.ndarray, size: int) -> np.ndarray:
     return np.maximum.reduceat(rows, np.arange(0, x.shape[2], size), axis=2)
 
 
+def average_pool(x: np.ndarray, size: int) -> np.ndarray:
+    """The sum of each window, with zeros outside, divided by its area."""
+    rows = np.add.reduceat(x, np.arange(0, x.shape[1], size), axis=1)
+    return np.add.reduceat(rows, np.arange(0, x.shape[2], size), axis=2) / size**2
+
+
 def subsample(x: np.ndarray, size: int) -> np.ndarray:
     """The first entry of each window."""
     return x[:, ::size, ::size]
@@ -37,21 +43,41 @@ def subsample(x: np.ndarray, size: int) -> np.ndarray:
 
 def global_max(x: np.ndarray, weights: np.ndarray, bounds: tuple[int, int] | None) -> np.ndarray:
     """The largest weighted sum of channels within the bounds."""
+    return _scores(x, weights, bounds).max(axis=(1, 2))
+
+
+def global_mean(x: np.ndarray, weights: np.ndarray, bounds: tuple[int, int] | None) -> np.ndarray:
+    """The mean weighted sum of channels within the bounds."""
+    return _scores(x, weights, bounds).mean(axis=(1, 2))
+
+
+def _scores(x: np.ndarray, weights: np.ndarray, bounds: tuple[int, int] | None) -> np.ndarray:
     rows, columns = bounds or x.shape[1:3]
-    return (x[:, :rows, :columns] @ weights).max(axis=(1, 2))
+    return x[:, :rows, :columns] @ weights
+
+
+_LAYERS: dict[str, Callable[..., np.ndarray]] = {
+    "conv": conv_layer,
+    "max": max_pool,
+    "avg": average_pool,
+    "sub": subsample,
+}
 
 
 def features(layers: Sequence[tuple], x: np.ndarray) -> np.ndarray:
     """Apply layers written as for `Network.from_layers` to (N, H, W) or (N, H, W, C)."""
     x = x[..., None] if x.ndim == 3 else x
     for kind, *arguments in layers:
-        pool = max_pool if kind == "max" else subsample
-        x = conv_layer(x, *arguments) if kind == "conv" else pool(x, *arguments)
+        x = _LAYERS[kind](x, *arguments)
     return x
 
 
 def forward(
-    layers: Sequence[tuple], weights: np.ndarray, bounds: tuple[int, int] | None, x: np.ndarray
+    layers: Sequence[tuple],
+    weights: np.ndarray,
+    bounds: tuple[int, int] | None,
+    x: np.ndarray,
+    reduction: str = "max",
 ) -> np.ndarray:
-    """A whole network: `forward(*net.to_layers(), images)`."""
-    return global_max(features(layers, x), weights, bounds)
+    """A whole network: `forward(*net.to_layers(), images, net.reduction)`."""
+    return {"max": global_max, "mean": global_mean}[reduction](features(layers, x), weights, bounds)

@@ -4,8 +4,8 @@ from typing import Any
 
 import numpy as np
 
+from ..layers.kinds import KINDS
 from ..networks.network import Network, check_network
-from ..networks.parts import Conv, MaxPool
 
 Record = dict[str, Any]
 Tensors = dict[str, np.ndarray]
@@ -18,16 +18,16 @@ MAX_WINDOW = 4_096
 def describe_network(net: Network, tensors: Tensors, prefix: str) -> Record:
     """Return the architecture, and add the weights to `tensors`."""
     check_network(net)
-    layers = []
     for index, layer in enumerate(net.layers):
-        if isinstance(layer, Conv):
-            tensors[f"{prefix}.{index}.kernel"] = np.ascontiguousarray(layer.kernel)
-            tensors[f"{prefix}.{index}.bias"] = np.ascontiguousarray(layer.bias)
-            layers.append(("conv", layer.dilation))
-        else:
-            layers.append(("max" if isinstance(layer, MaxPool) else "sub", layer.size))
+        for name in layer.weight_names:
+            tensors[f"{prefix}.{index}.{name}"] = np.ascontiguousarray(getattr(layer, name))
     tensors[f"{prefix}.output"] = np.ascontiguousarray(net.output_weights)
-    return {"layers": layers, "bounds": net.bounds, "image_shape": net.image_shape}
+    return {
+        "layers": [(layer.tag, layer.number) for layer in net.layers],
+        "bounds": net.bounds,
+        "image_shape": net.image_shape,
+        "reduction": net.reduction,
+    }
 
 
 def build_network(record: Record, tensors: Tensors, prefix: str) -> Network:
@@ -40,15 +40,15 @@ def build_network(record: Record, tensors: Tensors, prefix: str) -> Network:
 
     check_limit("layers in a network", len(record["layers"]), MAX_LAYERS)
     layers = [
-        (kind, weights(f"{index}.kernel"), weights(f"{index}.bias"), number)
-        if kind == "conv"
-        else (kind, number)
-        for index, (kind, number) in enumerate(record["layers"])
+        (tag, *(weights(f"{index}.{name}") for name in KINDS[tag].weight_names), number)
+        for index, (tag, number) in enumerate(record["layers"])
     ]
-    net = Network.from_layers(layers, weights("output"), record["bounds"], record["image_shape"])
+    sizes = record["bounds"], record["image_shape"]
+    reduction = record.get("reduction", "max")  # version 1 had no other
+    net = Network.from_layers(layers, weights("output"), *sizes, reduction)
     for layer in net.layers:
-        window = layer.filter_size if isinstance(layer, Conv) else layer.size
-        check_limit("pixels across a filter or pooling window", window, MAX_WINDOW)
+        side = max(layer.window, layer.stride)
+        check_limit("pixels across a filter or pooling window", side, MAX_WINDOW)
     return net
 
 

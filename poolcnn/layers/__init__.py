@@ -1,1 +1,1 @@
-"""Convolution and pooling on maps held as (channels, height, width, images)."""
+"""The kinds of layer, as objects and as pure functions."""

@@ -1,37 +1,25 @@
 """The forward pass. It computes only the positions that can reach the output."""
 
 from collections.abc import Callable, Sequence
-from math import gcd, prod
-from typing import NamedTuple
+from math import prod
 
 from jax import Array
 
 from ..checks import Shape
-from ..layers import maps
-from ..layers.layouts import Layout
-from .parts import Conv, Layer, MaxPool, Subsample, Weights
+from ..kernels.cutting import cut
+from ..layers.grids import Grid, pooled_shape, shape_of
+from ..layers.kinds import Conv, Layer
+from ..layers.weights import Weights
 
-# Sees each convolution's sums in turn, before bias and ReLU, and may change them.
-Hook = Callable[[Array], Array]
-
-
-class Grid(NamedTuple):
-    """The positions wanted from a map: `shape` rows and columns, `spacing` apart."""
-
-    shape: Shape
-    spacing: int = 1
-
-    def extent(self, window: int, limit: Shape) -> Shape:
-        """How much of a map is covered by a window at each position."""
-        rows, columns = ((count - 1) * self.spacing + window for count in self.shape)
-        return min(rows, limit[0]), min(columns, limit[1])
+# Takes a convolution's sums and its bias, and gives what the next layer reads.
+Normalizer = Callable[[Array, Weights], Array]
 
 
 def map_shapes(layers: Sequence[Layer], image_shape: Shape) -> list[Shape]:
     """The size of each layer's input, and last that of the final map."""
     shapes = [image_shape]
     for layer in layers:
-        shapes.append(maps.pooled_shape(shapes[-1], 1 if isinstance(layer, Conv) else layer.size))
+        shapes.append(pooled_shape(shapes[-1], layer.stride))
     return shapes
 
 
@@ -39,11 +27,8 @@ def receptive_field(layers: Sequence[Layer]) -> tuple[int, int]:
     """The side of the square of pixels behind one position of the last map, and their stride."""
     side = stride = 1
     for layer in layers:
-        if isinstance(layer, Conv):
-            side += (layer.filter_size - 1) * stride
-        else:
-            side += (layer.size - 1) * stride if isinstance(layer, MaxPool) else 0
-            stride *= layer.size
+        side += (layer.window - 1) * stride
+        stride *= layer.stride
     return side, stride
 
 
@@ -54,50 +39,37 @@ def largest_map(layers: Sequence[Layer], image_shape: Shape) -> tuple[int, int]:
     return max(sizes, key=prod, default=(prod(image_shape), 1))
 
 
-def choose_layout(
-    layers: Sequence[Layer], batch_shape: tuple[int, ...], differentiated: bool
-) -> Layout:
-    """The layout in which to run these layers on images of shape (N, H, W, ...)."""
-    images, height, width = batch_shape[:3]
-    return Layout.choose(images, *largest_map(layers, (height, width)), differentiated)
-
-
-def grid_needed(layer: Layer, wanted: Grid, input_shape: Shape) -> Grid:
-    """The positions of a layer's input on which the wanted outputs depend."""
-    match layer:
-        case Subsample(size):
-            return Grid(wanted.shape, wanted.spacing * size)
-        case MaxPool(size):
-            return Grid(Grid(wanted.shape, wanted.spacing * size).extent(size, input_shape))
-    # Lemma 3 backwards: a factor common to stride and dilation is a subsampling of the input.
-    spacing = gcd(wanted.spacing, layer.dilation if len(layer.kernel) > 1 else 0)
-    return Grid(maps.pooled_shape(wanted.extent(layer.filter_size, input_shape), spacing), spacing)
+def needed_grids(layers: Sequence[Layer], image_shape: Shape, shape: Shape) -> list[Grid]:
+    """What the leading `shape` of the last map needs of each layer's input, and last itself."""
+    grids, input_shapes = [Grid(shape)], map_shapes(layers, image_shape)[:-1]
+    for layer, input_shape in zip(reversed(layers), reversed(input_shapes), strict=True):
+        grids.append(layer.needs(grids[-1], input_shape))
+    return grids[::-1]
 
 
 def run_layers(
-    layers: Sequence[Layer], x: Array, shape: Shape, layout: Layout, hook: Hook | None = None
+    layers: Sequence[Layer], images: Array, shape: Shape, normalizer: Normalizer | None = None
 ) -> Array:
-    """The leading `shape` of the last feature map, from images held in `layout`."""
-    grids = [Grid(shape)]
-    input_shapes = map_shapes(layers, maps.shape_of(x))[:-1]
-    for layer, input_shape in zip(reversed(layers), reversed(input_shapes), strict=True):
-        grids.insert(0, grid_needed(layer, grids[0], input_shape))
+    """The leading `shape` of the last map, (C, rows, columns, N), from images (N, H, W, C)."""
+    grids = needed_grids(layers, shape_of(images), shape)
+    x = cut(images if grids[0].spacing == 1 else grids[0].take(images), grids[0].shape)
+    return run_on_map(layers, x, grids, normalizer)
 
-    # Bias and ReLU commute with a maximum, so they wait until pooling has shrunk the map.
-    def activate(x: Array, bias: Weights | None) -> Array:
-        if bias is None:
-            return x
-        return maps.relu((hook(x) if hook else x) + layout.per_channel(bias), layout)
 
-    x = maps.subsample(x, grids[0].spacing, grids[0].shape)
-    bias = None
+def run_on_map(
+    layers: Sequence[Layer], x: Array, grids: Sequence[Grid], normalizer: Normalizer | None = None
+) -> Array:
+    """The last of `grids`, from a map that holds the first.
+
+    A normaliser takes the place of each bias and ReLU. It waits until the poolings that commute
+    with it have shrunk the map.
+    """
+    waiting: Weights | None = None
     for layer, given, wanted in zip(layers, grids, grids[1:], strict=False):
-        if isinstance(layer, Conv):
-            stride = wanted.spacing // given.spacing
-            dilation = max(layer.dilation // given.spacing, 1)
-            x = layout.convolve(activate(x, bias), layer.kernel, wanted.shape, stride, dilation)
-            bias = layer.bias
-        elif isinstance(layer, MaxPool):
-            x = x if layer.size == 1 else maps.max_pool(x, layer.size, layout)
-            x = maps.subsample(x, wanted.spacing, wanted.shape)
-    return activate(x, bias)
+        if normalizer and waiting is not None and not layer.commutes_with_relu:
+            x, waiting = normalizer(x, waiting), None
+        if normalizer and isinstance(layer, Conv):
+            x, waiting = layer.sums(x, given, wanted), layer.bias
+        else:
+            x = layer.forward(x, given, wanted)
+    return normalizer(x, waiting) if normalizer and waiting is not None else x

@@ -10,26 +10,29 @@ import numpy as np
 from jax import Array
 from jax.typing import ArrayLike, DTypeLike
 
-from ..checks import Shape, bounds_within, pair, whole, wholes
-from ..layers.maps import pooled_shape
-from .families import Family, level_sizes, pool_count
-from .network import Network
-from .parts import Conv, Layer, MaxPool, Subsample, Weights, glorot_limit
+from ..checks import Shape, bounds_within, one_of, pair, whole, wholes
+from ..layers.grids import pooled_shape
+from ..layers.kinds import Conv, Layer
+from ..layers.output import REDUCTIONS, Reduction
+from ..layers.weights import Weights, glorot_limit
+from .families import Family, level_sizes, pool_count, poolings
+from .network import Network, check_network
 
 
 class PoolCNN(nn.Module):
-    """A network of one of the paper's classes, F₁ to F₄.
+    """A network of one of the paper's classes, F₁ to F₄, or their variant that averages.
 
     Attributes:
-        family: "max-pool", "subsample", "late-subsample" or "no-pool".
+        family: "max-pool", "subsample", "late-subsample", "no-pool" or "average-pool".
         channels: k_r, for each block.
         filters: M_r, for each block.
         depth: z, the number of convolutions in a block.
         pools: s_r, between the blocks; one size for "late-subsample"; none for "no-pool".
-        bounds: The rows and columns over which the global maximum runs; None for all.
+        bounds: The rows and columns whose scores count; None for all.
         image_shape: If set, the only size of image that the module accepts.
         outputs: None for one output, (N,); otherwise their number, for (N, outputs).
         param_dtype: The type of the weights.
+        reduction: "max" for the paper's output, the largest score, or "mean" for their mean.
     """
 
     family: Family
@@ -41,6 +44,7 @@ class PoolCNN(nn.Module):
     image_shape: Shape | None = None
     outputs: int | None = None
     param_dtype: DTypeLike = np.float32
+    reduction: Reduction = "max"
 
     def __post_init__(self) -> None:
         blocks = max(np.size(self.filters), 1)
@@ -48,6 +52,7 @@ class PoolCNN(nn.Module):
         self.channels = per_block(self.channels, blocks)
         self.pools = wholes("pools", self.pools, pool_count(self.family, blocks))
         whole("depth", self.depth)
+        one_of("reduction", self.reduction, tuple(REDUCTIONS))
         if self.outputs is not None:
             whole("outputs", self.outputs)
         if self.bounds is not None:
@@ -69,11 +74,12 @@ class PoolCNN(nn.Module):
         image_shape: Shape,
         outputs: int | None = None,
         param_dtype: DTypeLike = np.float32,
+        reduction: Reduction = "max",
     ) -> "PoolCNN":
         """The network that Theorem 1 gives for a hierarchical model.
 
         Args:
-            family: One of `FAMILIES`.
+            family: One of `FAMILIES`, or "average-pool", which has the sizes of F₁.
             level: l, the number of blocks. Images must be at least 2^l on each side.
             pools: n₁…n_{l−1}, powers of two under condition (6); None for pools of 2.
             channels: k, for all blocks or for each.
@@ -81,6 +87,7 @@ class PoolCNN(nn.Module):
             image_shape: (d₁, d₂).
             outputs: None for one output, otherwise their number.
             param_dtype: The type of the weights.
+            reduction: "max" or "mean".
 
         Examples:
             >>> model = poolcnn.PoolCNN.for_level("max-pool", 3, channels=4, image_shape=(31, 31))
@@ -89,19 +96,43 @@ class PoolCNN(nn.Module):
         """
         filters, sizes, bounds = level_sizes(family, level, pools, image_shape)
         widths = per_block(channels, level)
-        return cls(family, widths, filters, depth, sizes, bounds, image_shape, outputs, param_dtype)
+        return cls(
+            family,
+            widths,
+            filters,
+            depth,
+            sizes,
+            bounds,
+            image_shape,
+            outputs,
+            param_dtype,
+            reduction,
+        )
 
-    @nn.compact
     def __call__(self, images: ArrayLike) -> Array:
         """The output for images of shape (N, H, W) or (N, H, W, C)."""
+        return self._network(images)(images)
 
+    def features(self, images: ArrayLike) -> Array:
+        """The last feature map, (N, h, w, k), for a larger model to build on.
+
+        Examples:
+            >>> model = poolcnn.PoolCNN("max-pool", channels=(4, 8), filters=(3, 3), pools=(2,))
+            >>> images = np.ones((5, 12, 10))
+            >>> variables = model.init(jax.random.key(0), images)
+            >>> model.apply(variables, images, method="features").shape
+            (5, 6, 5, 8)
+        """
+        return self._network(images).features(images)
+
+    @nn.compact
+    def _network(self, images: ArrayLike) -> Network:
         def declare(name: str, shape: tuple[int, ...]) -> Weights:
             return self.param(name, _initial_weights, name, shape, self.param_dtype)
 
         if self.has_variable("params", "output"):
-            return self.to_network(self.variables)(images)
-        in_channels = np.shape(images)[3] if np.ndim(images) == 4 else 1
-        return self._assemble(declare, in_channels)(images)
+            return self.to_network(self.variables)
+        return self._assemble(declare, np.shape(images)[3] if np.ndim(images) == 4 else 1)
 
     @nn.nowrap
     def to_network(self, variables: Mapping[str, Any]) -> Network:
@@ -121,6 +152,32 @@ class PoolCNN(nn.Module):
                 f"variables are of another architecture: this one has no {min(unused)}"
             )
         return net
+
+    @nn.nowrap
+    def to_variables(self, net: Network) -> dict[str, Any]:
+        """The inverse of `to_network`: the variables under which this module is `net`.
+
+        A dilated filter is written out with its zeros.
+        """
+        check_network(net)
+        weights = [
+            each
+            for conv in net.convolutions
+            for each in (conv.kernel if conv.dilation == 1 else conv.dense_kernel(), conv.bias)
+        ]
+        remaining, params = iter([*weights, net.output_weights]), {}
+
+        def take(name: str, shape: tuple[int, ...]) -> Weights:
+            params[name] = next(remaining, np.zeros(0))
+            if params[name].shape != shape:
+                raise ValueError(f"net is of another architecture: this one has {name} {shape}")
+            return params[name]
+
+        if _outline(self._assemble(take, net.in_channels)) != _outline(net):
+            raise ValueError(
+                "net is of another architecture: its poolings, bounds or reduction differ"
+            )
+        return {"params": params}
 
     @nn.nowrap
     def random_network(self, seed: int | Sequence[int], in_channels: int = 1) -> Network:
@@ -144,18 +201,24 @@ class PoolCNN(nn.Module):
         self, weights: Callable[[str, tuple[int, ...]], Weights], in_channels: int = 1
     ) -> Network:
         layers: list[Layer] = []
+        after = poolings(self.family, len(self.filters), self.pools)
         for block, (width, size) in enumerate(zip(self.channels, self.filters, strict=True)):
             for layer in range(self.depth):
                 kernel = weights(f"kernel_{block}_{layer}", (size, size, in_channels, width))
                 layers.append(Conv(kernel, weights(f"bias_{block}_{layer}", (width,))))
                 in_channels = width
-            if self.family in ("max-pool", "subsample") and block < len(self.pools):
-                pool = MaxPool if self.family == "max-pool" else Subsample
-                layers.append(pool(self.pools[block]))
-        if self.family == "late-subsample":
-            layers.append(Subsample(self.pools[0]))
+            if pooling := after[block]:
+                layers.append(pooling)
         shape = (in_channels,) if self.outputs is None else (in_channels, self.outputs)
-        return Network.from_layers(layers, weights("output", shape), self.bounds, self.image_shape)
+        return Network.from_layers(
+            layers, weights("output", shape), self.bounds, self.image_shape, self.reduction
+        )
+
+
+def _outline(net: Network) -> tuple:
+    """All but the weights. A pooling of size 1 does nothing, and so does not count."""
+    kept = (layer for layer in net.layers if layer.weight_names or layer.stride > 1)
+    return [(layer.tag, layer.window, layer.stride) for layer in kept], net.bounds, net.reduction
 
 
 def per_block(channels: Any, blocks: int) -> tuple[int, ...]:

@@ -2,7 +2,6 @@
 
 from collections.abc import Iterable
 from dataclasses import dataclass, field, replace
-from functools import partial
 from typing import Any
 
 import jax
@@ -11,46 +10,39 @@ import numpy as np
 from jax import Array
 from jax.typing import ArrayLike
 
-from ..checks import Shape, bounds_within, pair
-from ..layers import maps
-from ..layers.layouts import Layout
-from ..layers.weight_checks import check_filter, check_output_weights
-from .forward import choose_layout, map_shapes, run_layers
+from ..checks import Shape, bounds_within, one_of, pair
+from ..kernels.cutting import swap
+from ..kernels.meshes import keeps_batch_sharding
+from ..layers.grids import shape_of
+from ..layers.kinds import KINDS, Conv, Layer, parse_layer
+from ..layers.output import REDUCTIONS, Reduction, scores
+from ..layers.weights import Weights, as_weights, check_output_weights, glorot_limit, is_glorot_draw
+from .forward import map_shapes, run_layers
 from .outputs import outputs
-from .parts import (
-    Conv,
-    Layer,
-    Weights,
-    as_weights,
-    glorot_limit,
-    is_glorot_draw,
-    parse_layer,
-    plain_layer,
-)
-from .tiling import map_streaming
-
-# For more images than this, it pays to copy NumPy weights to the device once.
-FEW_IMAGES = 64
+from .summary import summary
+from .tiling import in_chunks
 
 
 @jax.tree_util.register_dataclass
-@dataclass(frozen=True, eq=False)
+@dataclass(frozen=True, eq=False, repr=False)
 class Network:
     """An immutable, callable pytree whose only leaves are its weights.
 
     Images are (N, H, W) or (N, H, W, C), and are used as they are, without scaling.
 
     Attributes:
-        layers: Convolutions, max-poolings and subsamplings, in order.
+        layers: Convolutions and poolings, in order.
         output_weights: (k,) for one output, or (k, classes).
-        bounds: The rows and columns over which the global maximum runs; None for all.
+        bounds: The rows and columns whose scores count; None for all.
         image_shape: If set, the only size of image that the network accepts.
+        reduction: "max" for the paper's output, the largest score, or "mean" for their mean.
     """
 
     layers: tuple[Layer, ...]
     output_weights: Weights
     bounds: Shape | None = field(default=None, metadata={"static": True})
     image_shape: Shape | None = field(default=None, metadata={"static": True})
+    reduction: Reduction = field(default="max", metadata={"static": True})
 
     @classmethod
     def from_layers(
@@ -59,11 +51,12 @@ class Network:
         output_weights: Any,
         bounds: Shape | None = None,
         image_shape: Shape | None = None,
+        reduction: Reduction = "max",
     ) -> "Network":
         """Build a network and check that its sizes fit.
 
         A layer is `("conv", kernel, bias)`, `("conv", kernel, bias, dilation)`, `("max", size)`,
-        `("sub", size)`, or one of `Conv`, `MaxPool` and `Subsample`.
+        `("avg", size)`, `("sub", size)`, or a `Conv`, `MaxPool`, `AveragePool` or `Subsample`.
 
         Examples:
             The largest sum of a 2×2 window:
@@ -78,6 +71,7 @@ class Network:
             as_weights(output_weights),
             None if bounds is None else pair("bounds", bounds),
             None if image_shape is None else pair("image_shape", image_shape),
+            reduction,
         )
         check_network(net)
         if net.image_shape:
@@ -85,9 +79,12 @@ class Network:
         return net
 
     def to_layers(self) -> tuple[list[tuple], np.ndarray, Shape | None]:
-        """Layers, output weights and bounds in plain NumPy, dilated kernels with their zeros."""
+        """Layers, output weights and bounds in plain NumPy, dilated kernels with their zeros.
+
+        The image shape and the reduction are not among them; `from_layers` takes those as keywords.
+        """
         check_network(self)
-        layers = [plain_layer(layer) for layer in self.layers]
+        layers = [layer.plain() for layer in self.layers]
         return layers, np.array(self.output_weights), self.bounds
 
     @property
@@ -133,7 +130,7 @@ class Network:
         return map_shapes(self.layers, image_shape)[-1]
 
     def bounds_for(self, image_shape: Shape) -> Shape:
-        """The rows and columns over which the global maximum runs, for images of this size."""
+        """The rows and columns whose scores count, for images of this size."""
         return bounds_within(self.bounds, self.map_shape(image_shape))
 
     def __call__(self, images: ArrayLike) -> Array:
@@ -145,16 +142,22 @@ class Network:
         # Most layers that the paper's lemmas build use one tap of their filter.
         layers = tuple(each.trimmed() if isinstance(each, Conv) else each for each in self.layers)
         net = replace(self, layers=layers)
-        net = jax.device_put(net) if len(images) > FEW_IMAGES else net
-        return map_streaming(partial(_outputs, net), np.asarray(images), layers)
+        return in_chunks(_outputs, net, images)
 
     def features(self, images: ArrayLike) -> Array:
         """The whole last feature map, (N, h, w, k)."""
         return _features(self, _as_array(images))
 
     def score_map(self, images: ArrayLike) -> Array:
-        """The scores before bounds and global maximum: (N, h, w), or (N, h, w, classes)."""
+        """The scores before bounds and reduction: (N, h, w), or (N, h, w, classes)."""
         return _score_map(self, _as_array(images))
+
+    def __repr__(self) -> str:
+        try:
+            check_network(self)
+        except ValueError:  # `jax.tree.map` can put anything in place of the weights
+            return f"Network({self.layers}, output_weights={self.output_weights!r:.60})"
+        return summary(self)
 
     def check_images(self, shape: tuple[int, ...]) -> None:
         """Raise a ValueError unless the network accepts an array of this shape."""
@@ -177,7 +180,7 @@ class Network:
 
 
 def check_network(net: object) -> None:
-    """Raise unless this is one network of the paper's layers, with sizes that fit.
+    """Raise unless this is one network of our layers, with sizes that fit.
 
     `replace` and `jax.tree.map` can put anything into a `Network`, so its users check it.
     """
@@ -190,11 +193,12 @@ def check_network(net: object) -> None:
     for layer in net.layers:
         if not isinstance(layer, Layer):
             raise ValueError(
-                f"a Network's layers are Conv, MaxPool and Subsample, got {type(layer).__name__}; "
-                "a layer of your own needs a forward function of your own"
+                f"a Network's layers are poolcnn's {', '.join(k.__name__ for k in KINDS.values())}"
+                f", got {type(layer).__name__}; a layer of your own needs a forward function of "
+                "your own, which train takes as a callable pytree"
             )
-        if isinstance(layer, Conv):
-            channels = check_filter(layer.kernel, layer.bias, channels)
+        channels = layer.channels_after(channels)
+    one_of("reduction", net.reduction, tuple(REDUCTIONS))
     check_output_weights("output_weights", net.output_weights, channels)
 
 
@@ -216,30 +220,30 @@ def with_channels(net: Network, images: Array) -> Array:
     """The images as (N, H, W, C), in the type in which the network computes."""
     net.check_images(images.shape)
     images = images.reshape(*images.shape[:3], net.in_channels)
-    return images.astype(maps.float_dtype(images, *jax.tree.leaves(net)))
+    return images.astype(jnp.result_type(images, *jax.tree.leaves(net), jnp.float32))
 
 
-def _whole_map(net: Network, images: Array) -> tuple[Array, Layout]:
+def _whole_map(net: Network, images: Array) -> Array:
     images = with_channels(net, images)
-    layout = choose_layout(net.layers, images.shape, differentiated=False)
-    shape = net.map_shape(maps.shape_of(images))
-    return run_layers(net.layers, layout.swap(images), shape, layout), layout
+    return run_layers(net.layers, images, net.map_shape(shape_of(images)))
 
 
 @jax.jit
+@keeps_batch_sharding
 def _outputs(net: Network, images: Array) -> Array:
     images = with_channels(net, images)
-    return outputs(net.layers, net.output_weights, images, net.bounds_for(maps.shape_of(images)))
+    bounds = net.bounds_for(shape_of(images))
+    return outputs(net.layers, net.output_weights, images, bounds, net.reduction)
 
 
 @jax.jit
+@keeps_batch_sharding
 def _features(net: Network, images: Array) -> Array:
-    x, layout = _whole_map(net, images)
-    return layout.swap(x)
+    return swap(_whole_map(net, images))
 
 
 @jax.jit
+@keeps_batch_sharding
 def _score_map(net: Network, images: Array) -> Array:
-    x, layout = _whole_map(net, images)
-    scores = layout.swap(maps.scores(x, net.output_weights, layout))
-    return scores if net.output_weights.ndim == 2 else scores[..., 0]
+    maps = swap(scores(_whole_map(net, images), net.output_weights))
+    return maps if net.output_weights.ndim == 2 else maps[..., 0]

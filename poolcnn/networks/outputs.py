@@ -15,10 +15,13 @@ import numpy as np
 from jax import Array, lax
 
 from ..checks import Shape
-from ..layers import maps
-from .forward import choose_layout, receptive_field, run_layers
-from .parts import Layer
-from .tiling import differentiated_tile_size, map_traced, tile_size
+from ..kernels.cutting import cut
+from ..kernels.pooling import window_entries, window_winners
+from ..layers.grids import shape_of
+from ..layers.kinds import Layer
+from ..layers.output import Reduction, reduced_scores, scores
+from .forward import needed_grids, receptive_field, run_layers, run_on_map
+from .tiling import in_tiles
 
 # A second forward pass pays only if the field is at most this share of the image.
 LARGEST_SHARE = 0.45
@@ -26,42 +29,42 @@ LARGEST_SHARE = 0.45
 Layers = Sequence[Layer]
 
 
-@partial(jax.custom_jvp, nondiff_argnums=(3,))
-def outputs(layers: Layers, weights: Array, images: Array, bounds: Shape) -> Array:
+@partial(jax.custom_jvp, nondiff_argnums=(3, 4))
+def outputs(
+    layers: Layers, weights: Array, images: Array, bounds: Shape, reduction: Reduction
+) -> Array:
     """The output for images (N, H, W, C): (N,), or (N, classes)."""
-    function = partial(_everywhere, layers, weights, bounds=bounds, differentiated=False)
-    return map_traced(function, images, tile_size(layers, maps.shape_of(images)))
+    result = weights.shape[1:], images.dtype
+    return in_tiles(_everywhere, layers, weights, images, (bounds, reduction), result)
 
 
 @outputs.defjvp
-def _outputs_jvp(bounds: Shape, primals: tuple, tangents: tuple) -> tuple[Array, Array]:
-    def differentiable(layers: Layers, weights: Array, images: Array) -> Array:
-        shape = maps.shape_of(images)
-        if weights.ndim == 1 and prod(_field_shape(layers, shape)) <= LARGEST_SHARE * prod(shape):
-            function = partial(_at_winners, layers, weights, bounds=bounds)
-        else:
-            function = partial(_everywhere, layers, weights, bounds=bounds, differentiated=True)
-        return map_traced(function, images, differentiated_tile_size())
-
-    return jax.jvp(differentiable, primals, tangents)
+def _outputs_jvp(
+    bounds: Shape, reduction: Reduction, primals: tuple, tangents: tuple
+) -> tuple[Array, Array]:
+    layers, weights, images = primals
+    shape, has_one_winner = shape_of(images), reduction == "max" and weights.ndim == 1
+    if has_one_winner and prod(_field_shape(layers, shape)) <= LARGEST_SHARE * prod(shape):
+        return jax.jvp(partial(_at_winners, bounds=bounds), primals, tangents)
+    return jax.jvp(partial(_everywhere, bounds=bounds, reduction=reduction), primals, tangents)
 
 
 def _everywhere(
-    layers: Layers, weights: Array, images: Array, bounds: Shape, differentiated: bool
+    layers: Layers, weights: Array, images: Array, bounds: Shape, reduction: Reduction
 ) -> Array:
-    layout = choose_layout(layers, images.shape, differentiated)
-    return maps.global_max(run_layers(layers, layout.swap(images), bounds, layout), weights, layout)
+    return reduced_scores(run_layers(layers, images, bounds), weights, reduction)
+
+
+def _winners(layers: Layers, weights: Array, images: Array, bounds: Shape) -> Array:
+    return window_winners(scores(run_layers(layers, images, bounds), weights), bounds).ravel()
 
 
 def _at_winners(layers: Layers, weights: Array, images: Array, bounds: Shape) -> Array:
-    image_shape, (_, stride) = maps.shape_of(images), receptive_field(layers)
-    constants = lax.stop_gradient((layers, weights))
-    winners = map_traced(
-        lambda tile: _scores(*constants, tile, bounds, differentiated=False).argmax(axis=0),
-        lax.stop_gradient(images),
-        tile_size(layers, image_shape),
+    image_shape, (_, stride) = shape_of(images), receptive_field(layers)
+    winners = in_tiles(
+        _winners, *lax.stop_gradient((layers, weights, images)), (bounds,), ((), np.int32)
     )
-    row, column = jnp.divmod(winners.astype(np.int32), bounds[1])
+    row, column = lax.div(winners, np.int32(bounds[1])), lax.rem(winners, np.int32(bounds[1]))
 
     # A field that would cross the border is moved back, and its winner is then not its first score.
     field = _field_shape(layers, image_shape)
@@ -70,12 +73,14 @@ def _at_winners(layers: Layers, weights: Array, images: Array, bounds: Shape) ->
     )
     top, left = jnp.minimum(row, last_top), jnp.minimum(column, last_left)
     shape = max(bounds[0] - last_top, 1), max(bounds[1] - last_left, 1)
-    is_winner = np.arange(prod(shape))[:, None] == ((row - top) * shape[1] + column - left)[None]
 
-    fields = _cut(images, top * stride, left * stride, field)
-    return jnp.where(
-        is_winner, _scores(layers, weights, fields, shape, differentiated=True), 0
-    ).sum(0)
+    grids = needed_grids(layers, field, shape)
+    fields = cut(images, grids[0].extent(1, field), (top * stride, left * stride))
+    candidates = scores(run_on_map(layers, grids[0].take(fields), grids), weights)
+    if shape == (1, 1):
+        return candidates.ravel()
+    places = (row - top) * shape[1] + column - left
+    return window_entries(candidates, shape, places[None, None, None]).ravel()
 
 
 def _field_shape(layers: Layers, image_shape: Shape) -> Shape:
@@ -84,19 +89,3 @@ def _field_shape(layers: Layers, image_shape: Shape) -> Shape:
     side, stride = receptive_field(layers)
     height, width = (min(size, side + (size - side) % stride) for size in image_shape)
     return height, width
-
-
-def _scores(
-    layers: Layers, weights: Array, images: Array, shape: Shape, differentiated: bool
-) -> Array:
-    """(positions, N)"""
-    layout = choose_layout(layers, images.shape, differentiated)
-    scores = maps.scores(run_layers(layers, layout.swap(images), shape, layout), weights, layout)
-    return lax.collapse(jnp.moveaxis(layout.swap(scores), 0, -1), 0, 3)
-
-
-def _cut(images: Array, top: Array, left: Array, shape: Shape) -> Array:
-    """A window of each image, at its own corner."""
-    corners = jnp.stack([jnp.arange(len(images), dtype=top.dtype), top, left], axis=1)
-    axes = lax.GatherDimensionNumbers((1, 2, 3), (0,), (0, 1, 2))
-    return lax.gather(images, corners, axes, (1, *shape, images.shape[3]), mode="promise_in_bounds")

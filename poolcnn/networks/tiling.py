@@ -1,7 +1,14 @@
-"""Applies a network to many images, a cache-sized tile at a time."""
+"""Applies a network to many images in bounded memory.
+
+Inside a compiled program, images go through the network a *tile* at a time, so that the maps stay
+in the cache. Outside, they are handed to programs in *chunks* of a few fixed sizes, so that a new
+number of images needs no new program.
+"""
 
 from collections.abc import Callable, Sequence
+from functools import partial
 from math import prod
+from typing import Any
 
 import jax
 import jax.numpy as jnp
@@ -9,76 +16,124 @@ import numpy as np
 from jax import Array, lax
 
 from ..checks import Shape
-from ..layers.layouts import Layout
-from ..layers.maps import shape_of
+from ..kernels.operation import Operation, ShapeAndType
+from ..kernels.platforms import Target, on_cpu
+from ..layers.grids import shape_of
+from ..layers.kinds import Layer
 from ..threads import in_threads
-from .forward import choose_layout, largest_map
-from .parts import Layer
+from .forward import largest_map
 
-# How many numbers the largest map of a tile may hold.
-CPU_TILE_VALUES = {Layout.IMAGES_LAST: 2**18, Layout.CHANNELS_LAST: 2**21}
-ACCELERATOR_TILE_VALUES = 2**25
-# With images last, fewer than this would leave vector instructions part empty.
-FEWEST_IMAGES = {Layout.IMAGES_LAST: 16, Layout.CHANNELS_LAST: 1}
-MOST_IMAGES = 1024
-# Threads take about this many shares of the images, each of a bounded number of tiles.
-SHARES, FEWEST_TILES, MOST_TILES = 8, 2, 32
+# How many numbers the largest map may hold: of a tile on a CPU, of a chunk there, and at all.
+TILE_VALUES, CHUNK_VALUES, MOST_VALUES = 2**16, 2**20, 2**25
+# Narrow or small maps fill a CPU's vectors only with this many images side by side.
+SIDE_BY_SIDE, SMALL_MAP = 16, 2**15
 
 
-def tile_size(layers: Sequence[Layer], image_shape: Shape) -> int:
-    """The number of images to compute at once, a power of two."""
-    layout = _layout(layers, image_shape)
-    budget = CPU_TILE_VALUES[layout] if _on_cpu() else ACCELERATOR_TILE_VALUES
-    fitting = min(budget // prod(largest_map(layers, image_shape)), MOST_IMAGES)
-    return max(2 ** fitting.bit_length() // 2, FEWEST_IMAGES[layout])
-
-
-def differentiated_tile_size() -> int:
-    """The number of images to differentiate at once."""
-    return 32 if _on_cpu() else MOST_IMAGES
-
-
-def map_traced(function: Callable[[Array], Array], images: Array, size: int) -> Array:
-    """Inside a program: a loop over tiles."""
-    if len(images) <= 2 * size:
-        return function(images)
-    tiles = jnp.pad(images, _filling(images, size)).reshape(-1, size, *images.shape[1:])
-    return lax.collapse(lax.map(function, tiles), 0, 2)[: len(images)]
-
-
-def map_streaming(
-    function: Callable[[np.ndarray], Array], images: np.ndarray, layers: Sequence[Layer]
+def in_tiles(
+    function: Callable[..., Array],
+    layers: Sequence[Layer],
+    weights: Array,
+    images: Array,
+    settings: tuple,
+    result: ShapeAndType,
 ) -> Array:
-    """Outside one: tiles of fixed sizes, so that a new number of images needs no new program."""
-    size = tile_size(layers, shape_of(images))
-    if len(images) == size:
-        return function(images)
-    if len(images) and _on_cpu() and _layout(layers, shape_of(images)).fuses_well:
-        # XLA spreads these over the cores itself, and filling up a tile would cost real time.
-        whole = len(images) - len(images) % size
-        tiles = [*images[:whole].reshape(-1, size, *images.shape[1:]), *images[whole:, None]]
-        return jax.device_put(np.concatenate([function(tile) for tile in tiles]))
+    """`function(layers, weights, images, *settings)`, which gives one `result` for each image.
 
-    def run(share: np.ndarray) -> np.ndarray:
-        *full, last = _pieces(share, size)
-        last = last if len(last) == size else np.pad(last, _filling(last, size))
-        return np.concatenate([function(tile) for tile in (*full, last)])[: len(share)]
-
-    tiles_a_share = min(max(len(images) // size // SHARES, FEWEST_TILES), MOST_TILES)
-    return jax.device_put(np.concatenate(in_threads(run, _pieces(images, tiles_a_share * size))))
+    It has no derivative. The tiles are chosen when the program is lowered, because a batch that is
+    spread over devices, or whose size is symbolic, has to stay whole.
+    """
+    leaves, structure = jax.tree.flatten((layers, weights))
+    keywords = {"function": function, "structure": structure, "settings": settings}
+    return _tiled(images, *leaves, result=result, **keywords)[0]
 
 
-def _layout(layers: Sequence[Layer], image_shape: Shape) -> Layout:
-    return choose_layout(layers, (1, *image_shape), differentiated=False)
+def in_chunks(program: Callable[[Any, Any], Array], net: Any, images: Any) -> Array:
+    """`program(net, images)` for any number of images, as NumPy or JAX arrays."""
+    if isinstance(images, jax.Array) and (not on_cpu() or len(images.devices()) > 1):
+        return program(net, images)  # they stay where they are
+    images, values = np.asarray(images), prod(largest_map(net.layers, shape_of(images)))
+    if on_cpu():
+        tile = _cpu_tile(net.layers, shape_of(images))
+        chunk = max(_power_of_two(CHUNK_VALUES // values), tile)
+    else:
+        tile = chunk = _power_of_two(MOST_VALUES // values)
+
+    def run(part: np.ndarray) -> Array:
+        # A last part is filled up: to a tile where that is cheap, or else to a power of two.
+        is_cheap = values <= SMALL_MAP and on_cpu()
+        size = max(_power_of_two(2 * len(part) - 1), tile if is_cheap else 1)
+        if len(part) < size:
+            part = np.concatenate([part, np.zeros((size - len(part), *part.shape[1:]), part.dtype)])
+        return program(net, part)
+
+    whole = len(images) - len(images) % chunk
+    parts = np.split(
+        images, [*range(chunk, whole, chunk), *range(whole or tile, len(images), tile)]
+    )
+    if len(parts) > 1:
+        net = jax.device_put(net)
+    if whole > chunk and on_cpu():
+        results: list[Any] = in_threads(lambda part: np.asarray(run(part)), parts)
+    else:
+        results = [run(part) for part in parts]
+    if len(results) == 1 and len(results[0]) == len(images):
+        return results[0]
+    return jax.device_put(np.concatenate(results)[: len(images)])
 
 
-def _on_cpu() -> bool:
-    return jax.default_backend() == "cpu"
+def _power_of_two(limit: int) -> int:
+    """The largest that is at most `limit`, or 1."""
+    return 1 << max(limit, 1).bit_length() - 1
 
 
-def _pieces(images: np.ndarray, size: int) -> list[np.ndarray]:
-    return [images[start : start + size] for start in range(0, max(len(images), 1), size)]
+def _cpu_tile(layers: Sequence[Layer], image_shape: Shape) -> int:
+    pixels, channels = largest_map(layers, image_shape)
+    values = pixels * channels
+    fewest = SIDE_BY_SIDE if channels < SIDE_BY_SIDE or values <= SMALL_MAP else 1
+    return _power_of_two(min(max(TILE_VALUES // values, fewest), MOST_VALUES // values, 64))
 
 
-def _filling(images: Array | np.ndarray, size: int) -> list[tuple[int, int]]:
-    return [(0, -len(images) % size if len(images) else size)] + [(0, 0)] * (images.ndim - 1)
+def _largest_tile(layers: Sequence[Layer], image_shape: Shape) -> int:
+    return _power_of_two(MOST_VALUES // prod(largest_map(layers, image_shape)))
+
+
+def _apply(
+    tile_size: Callable[[Sequence[Layer], Shape], int] | None,
+    images: Array,
+    *leaves: Array,
+    function: Callable[..., Array],
+    structure: Any,
+    settings: tuple,
+    result: ShapeAndType,
+) -> list[Array]:
+    layers, weights = jax.tree.unflatten(structure, leaves)
+    size = tile_size(layers, shape_of(images)) if tile_size else None
+    if size is None or len(images) < 2 * size:
+        return [function(layers, weights, images, *settings)]
+
+    def body(index: Array, results: Array) -> Array:
+        # A last tile that would run past the end is moved back, and repeats some images.
+        at: dict[str, Any] = {
+            "start_index": index * size,
+            "axis": 0,
+            "allow_negative_indices": False,
+        }
+        tile = lax.dynamic_slice_in_dim(images, slice_size=size, **at)
+        return lax.dynamic_update_slice_in_dim(
+            results, function(layers, weights, tile, *settings), **at
+        )
+
+    empty = jnp.zeros((len(images), *result[0]), result[1])
+    return [lax.fori_loop(0, -(-len(images) // size), body, empty)]
+
+
+_tiled = Operation(
+    "tiled",
+    lambda images, *_, result, **__: [((images.shape[0], *result[0]), result[1])],
+    partial(_apply, None),
+    {
+        Target.NATIVE: partial(_apply, _cpu_tile),
+        Target.GPU: partial(_apply, _largest_tile),
+        Target.DEVICE: partial(_apply, _largest_tile),
+    },
+)

@@ -13,6 +13,7 @@ import optax
 from jax import Array
 from jax.typing import ArrayLike
 
+from ..kernels.platforms import on_cpu
 from ..networks.forward import largest_map
 from ..networks.network import Network
 from ..threads import in_threads
@@ -123,7 +124,7 @@ def train_many(
         runs = [Run.begin(nets[i], sample, recipe, rngs[i], optimizer) for i in group]
         return dict(zip(group, _trained(runs), strict=True))
 
-    threads = n_jobs if devices[0].platform == "cpu" else len(devices)
+    threads = n_jobs if on_cpu() else len(devices)
     results = ChainMap(*in_threads(train_group, range(len(groups)), threads))
     return [results[i] for i in range(len(nets))]
 
@@ -154,7 +155,7 @@ def _architecture(net: Trainable) -> tuple:
 
 def _group_size(nets: Sequence[Trainable], batch: tuple[int, ...], devices: Sequence[Any]) -> int:
     # A CPU is fastest with one network in its cache; an accelerator needs many to be busy.
-    if devices[0].platform == "cpu" or not isinstance(nets[0], Network):
+    if on_cpu() or not isinstance(nets[0], Network):
         return 1
     values = batch[0] * prod(largest_map(nets[0].layers, (batch[1], batch[2])))
     return min(-(-len(nets) // len(devices)), LARGEST_GROUP, max(GROUP_VALUES // values, 1))

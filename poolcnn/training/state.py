@@ -119,7 +119,7 @@ def step(state: State, images: Array, targets: Array) -> tuple[State, Array]:
 
     def objective(weights: Any) -> Array:
         net = joined(weights, method.other_leaves)
-        outputs = normalized_outputs(net, images)[0] if method.batch_norm else net(images)
+        outputs = normalized_outputs(net, images) if method.batch_norm else net(images)
         if outputs.shape != targets.shape:
             raise ValueError(
                 f"targets must have the shape of the outputs, {outputs.shape}, got {targets.shape}"

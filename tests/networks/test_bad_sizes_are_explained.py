@@ -43,7 +43,7 @@ MISTAKES = {
     r"1 channels.*\(2, 31, 31, 1\)": lambda: level().random_network(0)(np.ones((2, 31, 31, 3))),
     r"reads 2 channels but is given 3": lambda: Network.from_layers([conv(1, 3), conv(2, 1)], [1]),
     r"output_weights must have shape \(3,\)": lambda: Network.from_layers([conv(1, 3)], [1]),
-    r"a layer is \('conv'": lambda: Network.from_layers([("avg", 2)], [1]),
+    r"a layer is \('conv'": lambda: Network.from_layers([("median", 2)], [1]),
     r"bounds=\(5, 1\).*bounds=\(4, 1\)": lambda: poolcnn.global_max(
         np.ones((1, 4, 4, 1)), [1], (5, 1)
     ),

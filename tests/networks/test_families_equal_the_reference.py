@@ -15,7 +15,7 @@ fewer = settings(max_examples=settings().max_examples // 3)
 
 
 def plain(net, images):
-    return reference.forward(*net.to_layers(), images)
+    return reference.forward(*net.to_layers(), images, net.reduction)
 
 
 def assert_matches_reference(net, images, rng):
@@ -49,12 +49,14 @@ def test_outputs_and_gradients(family, seed):
         image_shape=shape,
         outputs=[None, None, 3][rng.integers(3)],
     )
-    net = lively(model.random_network(0, colours), rng)
-    outputs = assert_matches_reference(net, rng.normal(size=(3, *shape, colours)), rng)
-    assert np.ptp(outputs) > 0 or not np.any(outputs)
+    images = rng.normal(size=(3, *shape, colours))
+    # A dead network would agree with any code, so one is drawn that tells the images apart.
+    draws = (lively(model.random_network(0, colours), rng) for _ in range(50))
+    net = next(net for net in draws if np.ptp(plain(net, images), axis=0).all())
+    assert np.ptp(assert_matches_reference(net, images, rng), axis=0).all()
 
 
-@given(st.lists(st.sampled_from(["conv", "conv", "max", "sub"]), max_size=5), seeds)
+@given(st.lists(st.sampled_from(["conv", "conv", "max", "avg", "sub"]), max_size=5), seeds)
 def test_any_order_of_layers(kinds, seed):
     rng = np.random.default_rng(seed)
 
@@ -65,7 +67,10 @@ def test_any_order_of_layers(kinds, seed):
             (kind, kernel, np.zeros(2), int(rng.integers(1, 5))) if kind == "conv" else (kind, size)
         )
 
-    net = lively(Network.from_layers(map(layer, kinds), np.zeros(2)), rng)
+    net = lively(
+        Network.from_layers(map(layer, kinds), np.zeros(2), reduction=["max", "mean"][seed % 2]),
+        rng,
+    )
     assert_matches_reference(net, rng.normal(size=(4, *rng.integers(1, 40, 2), 2)), rng)
 
 

@@ -1,5 +1,3 @@
-import itertools
-
 import jax
 import numpy as np
 import pytest
@@ -8,9 +6,6 @@ from hypothesis import strategies as st
 from numpy.testing import assert_allclose, assert_array_equal
 
 import poolcnn
-from poolcnn.layers import narrow_kernels
-from poolcnn.layers.layouts import Layout
-from poolcnn.layers.maps import pooled_shape
 from theory import reference
 
 from .draws import inner, like, seeds, slope
@@ -47,7 +42,7 @@ def test_conv_layer(shape, size, outputs, dilation, seed):
     )
 
 
-@pytest.mark.parametrize("name", ["max_pool", "subsample"])
+@pytest.mark.parametrize("name", ["max_pool", "average_pool", "subsample"])
 @given(shapes, st.integers(1, 13), seeds)
 def test_pooling(name, shape, size, seed):
     rng = np.random.default_rng(seed)
@@ -66,29 +61,6 @@ def test_global_max(shape, outputs, seed):
         (rng.normal(size=shape), rng.normal(size=(shape[3], *outputs))),
         rng,
     )
-
-
-@pytest.mark.parametrize(
-    "kernel", ["wide", "slices", *itertools.product([True, False], repeat=2)], ids=str
-)
-@pytest.mark.parametrize(("size", "stride", "dilation"), [(2, 1, 1), (3, 2, 3), (4, 3, 1)])
-def test_every_kernel(kernel, size, stride, dilation, monkeypatch):
-    layout = Layout.CHANNELS_LAST if kernel == "wide" else Layout.IMAGES_LAST
-    monkeypatch.setattr(narrow_kernels, "MOST_SLICES", 99 if kernel == "slices" else 0)
-    if isinstance(kernel, tuple):
-        monkeypatch.setattr(
-            narrow_kernels, "choose_sides", lambda *_: narrow_kernels.Sides(*kernel)
-        )
-    rng, shape = np.random.default_rng(0), pooled_shape((7, 9), stride)
-
-    def ours(x, w):
-        return layout.swap(layout.convolve(layout.swap(x), w, shape, stride, dilation))
-
-    def plain(x, w):
-        return reference.conv_layer(x, w, np.full(3, 99.0), dilation)[:, ::stride, ::stride] - 99
-
-    point = rng.normal(size=(2, 7, 10, 2)), rng.normal(size=(size, size, 2, 3))
-    assert_same_value_and_gradient(ours, lambda *a: plain(*a)[:, :, : shape[1]], point, rng)
 
 
 @pytest.mark.parametrize("size", [2, 5])

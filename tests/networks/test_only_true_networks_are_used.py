@@ -13,7 +13,7 @@ NET, IMAGES = MODEL.random_network(0), np.zeros((2, 8, 8))
 
 @jax.tree_util.register_static
 @dataclass(frozen=True)
-class AveragePool:
+class MedianPool:
     size: int
 
 
@@ -36,8 +36,8 @@ USES = FUNCTIONS | {
 @pytest.mark.parametrize("use", USES)
 def test_foreign_layers_and_stacked_weights_are_refused(use, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
-    with pytest.raises(ValueError, match="got AveragePool"):
-        USES[use](replace(NET, layers=(NET.layers[0], AveragePool(2), NET.layers[2])))
+    with pytest.raises(ValueError, match="got MedianPool"):
+        USES[use](replace(NET, layers=(NET.layers[0], MedianPool(2), NET.layers[2])))
     with pytest.raises(ValueError, match="kernel must have shape"):
         USES[use](jax.tree.map(lambda *weights: np.stack(weights), NET, NET))
 

@@ -7,8 +7,6 @@ import pytest
 from numpy.testing import assert_allclose
 
 from poolcnn import FAMILIES, Conv, MaxPool, PoolCNN
-from poolcnn.layers import narrow_kernels
-from poolcnn.layers.geometry import Axis, Geometry
 
 from .draws import like, lively
 
@@ -105,14 +103,3 @@ def test_a_constant_network_on_constant_images_works_under_jit():
     net = PoolCNN("no-pool", 3, (2,)).random_network(0)
     images = np.random.default_rng(0).random((2, 4, 4), np.float32)
     assert_allclose(jax.jit(lambda scale: scale * net(images))(2.0), 2 * net(images), rtol=1e-6)
-
-
-def test_the_gpus_weight_gradient_equals_the_cpus(monkeypatch):
-    geometry = Geometry(Axis(7, 3, taps=2, stride=2, dilation=2), Axis(6, 6, taps=2))
-    rng = np.random.default_rng(0)
-    x, g = (jnp.asarray(rng.integers(9, size=s), np.float32) for s in [(2, 7, 6, 3), (3, 3, 6, 3)])
-    gradients = []
-    for backend in ("cpu", "gpu"):
-        monkeypatch.setattr(jax, "default_backend", lambda backend=backend: backend)
-        gradients.append(narrow_kernels.weight_gradient(x, g, geometry))
-    assert_allclose(*gradients, rtol=0)

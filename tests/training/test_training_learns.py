@@ -12,7 +12,7 @@ from poolcnn import PoolCNN, Recipe, TrainingError
 from poolcnn.threads import in_threads, one_ahead
 from poolcnn.training import fitting, racing
 from poolcnn.training.batches import Batches, Draws
-from poolcnn.training.normalization import fold, normalized_outputs
+from poolcnn.training.normalization import fold, outputs_and_moments
 from poolcnn.training.run import Run, take_steps
 from poolcnn.training.sample import Sample, assemble
 
@@ -150,7 +150,7 @@ def test_folding_keeps_the_function_and_the_gradient_is_right():
     @lambda function: jax.value_and_grad(function, has_aux=True)
     def loss(step):
         moved = jax.tree.map(lambda w, d: w + step * d, net, direction)
-        outputs, moments = normalized_outputs(moved, images)
+        outputs, moments = outputs_and_moments(moved, images)
         return (outputs**2).sum(), (outputs, moments)
 
     with jax.enable_x64(True):

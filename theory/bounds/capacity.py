@@ -4,9 +4,9 @@ from bisect import bisect_left
 from math import e, log, prod
 from typing import NamedTuple
 
-from poolcnn import PoolCNN
+from poolcnn import FAMILIES, PoolCNN
 from poolcnn.checks import whole
-from poolcnn.layers.maps import pooled_shape
+from poolcnn.layers.grids import pooled_shape
 
 from ..constructions.classes import class_layout, enclosing_classes
 from ..hypotheses import HypothesisError
@@ -68,6 +68,11 @@ def _polynomials(model: PoolCNN, channels: int) -> list[Polynomials]:
         raise HypothesisError(
             "Lemma 14 is about real functions of images of one size, but the class has "
             f"image_shape={shape} and outputs={model.outputs}; set a shape and outputs=None"
+        )
+    if model.family not in FAMILIES or model.reduction != "max":
+        raise HypothesisError(
+            f"Lemma 14 is about the paper's classes, but this one has family={model.family!r} and "
+            f"reduction={model.reduction!r}"
         )
     if model.family == "max-pool":
         model, _ = enclosing_classes(model)

@@ -6,7 +6,7 @@ from math import prod
 import numpy as np
 
 from poolcnn import Conv, Network, PoolCNN
-from poolcnn.layers.maps import pooled_shape
+from poolcnn.layers.grids import pooled_shape
 from poolcnn.networks.families import Family, admissible_pools
 
 from .. import reference

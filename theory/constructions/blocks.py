@@ -4,7 +4,8 @@ from collections.abc import Sequence
 from math import gcd
 from typing import NamedTuple
 
-from poolcnn import Conv, MaxPool, Network, Subsample
+from poolcnn import Conv, Network
+from poolcnn.layers.kinds import Pooling
 from poolcnn.networks.network import check_network
 
 from .weights import width
@@ -14,7 +15,7 @@ class Block(NamedTuple):
     """Convolutions with one filter size and width, and the pooling after them, if any."""
 
     convs: Sequence[Conv]
-    pool: MaxPool | Subsample | None
+    pool: Pooling | None
 
 
 def read_blocks(net: Network) -> list[Block]:

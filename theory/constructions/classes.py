@@ -5,9 +5,11 @@ A `PoolCNN` stands for a class: it has the family and the sizes, and no weights.
 
 from itertools import accumulate
 from operator import mul
+from typing import get_args
 
-from poolcnn import FAMILIES, Conv, MaxPool, Network, PoolCNN, Subsample
-from poolcnn.networks.families import Family, pool_count
+from poolcnn import Conv, Network, PoolCNN
+from poolcnn.layers.kinds import Pooling
+from poolcnn.networks.families import Family, pooled_blocks, poolings
 from poolcnn.networks.network import check_network
 
 from ..hypotheses import HypothesisError
@@ -15,19 +17,17 @@ from .blocks import conv_sizes, read_blocks
 from .maximum import least_filter, window_offsets
 
 # A convolution's (M, k), or a pooling.
-Step = tuple[int, int] | MaxPool | Subsample
+Step = tuple[int, int] | Pooling
 
 
 def class_layout(model: PoolCNN) -> list[Step]:
     """The layers of every network in a class, less the poolings of size 1, which do nothing."""
-    pooling = MaxPool if model.family == "max-pool" else Subsample
-    delay = len(model.filters) - 1 if model.family == "late-subsample" else 0
-    pools = iter((*[1] * delay, *model.pools))
+    after = poolings(model.family, len(model.filters), model.pools)
     steps: list[Step] = []
-    for sizes in zip(model.filters, model.channels, strict=True):
-        steps += [sizes] * model.depth
-        if (size := next(pools, 1)) > 1:
-            steps.append(pooling(size))
+    for size, channels, pooling in zip(model.filters, model.channels, after, strict=True):
+        steps += [(size, channels)] * model.depth
+        if pooling and pooling.size > 1:
+            steps.append(pooling)
     return steps
 
 
@@ -42,12 +42,15 @@ def network_layout(net: Network) -> list[Step]:
 
 
 def belongs_to(net: Network, model: PoolCNN) -> bool:
-    """Whether a network has exactly the layers and the bounds of a class."""
-    return network_layout(net) == class_layout(model) and net.bounds == model.bounds
+    """Whether a network has exactly the layers, the bounds and the reduction of a class."""
+    return network_layout(net) == class_layout(model) and (net.bounds, net.reduction) == (
+        model.bounds,
+        model.reduction,
+    )
 
 
 def network_class(net: Network) -> PoolCNN | None:
-    """The class that holds a network, or None if none of the four does.
+    """The class that holds a network, or None if no family does.
 
     Its `family`, `channels`, `filters`, `depth`, `pools` and `bounds` are the paper's parameters.
     Where the layers can be grouped in several ways, it has the deepest blocks. Blocks with no
@@ -56,20 +59,32 @@ def network_class(net: Network) -> PoolCNN | None:
     blocks = read_blocks(net)
     if not blocks or not all(block.convs for block in blocks):
         return None
-    sizes = [block.pool.size if block.pool else 1 for block in blocks]
     filters, channels = zip(*(conv_sizes(block.convs[0]) for block in blocks), strict=True)
-    depth = len(blocks[0].convs)
     outputs = net.output_weights.shape[1] if net.output_weights.ndim == 2 else None
-    # Poolings of size 1 fit several families, so the one that the layers suggest goes first.
-    for family in (_suggested_family(net), *FAMILIES):
-        count = pool_count(family, len(blocks))
-        pools = sizes[-1:] if family == "late-subsample" else sizes[:count]
-        model = PoolCNN(
-            family, channels, filters, depth, pools, net.bounds, net.image_shape, outputs
+    models = [
+        PoolCNN(
+            family,
+            channels,
+            filters,
+            len(blocks[0].convs),
+            [
+                pool.size if (pool := blocks[i].pool) else 1
+                for i in pooled_blocks(family, len(blocks))
+            ],
+            net.bounds,
+            net.image_shape,
+            outputs,
+            reduction=net.reduction,
         )
-        if belongs_to(net, model):
-            return model
-    return None
+        for family in get_args(Family)
+    ]
+
+    def mismatches(model: PoolCNN) -> int:
+        # Poolings of size 1 fit several families, so the one that names them as they are wins.
+        after = poolings(model.family, len(blocks), model.pools)
+        return sum(own != block.pool for own, block in zip(after, blocks, strict=True))
+
+    return min((model for model in models if belongs_to(net, model)), key=mismatches, default=None)
 
 
 def enclosing_classes(model: PoolCNN) -> tuple[PoolCNN, PoolCNN]:
@@ -94,12 +109,3 @@ def enclosing_classes(model: PoolCNN) -> tuple[PoolCNN, PoolCNN]:
     strides = list(accumulate(model.pools, mul, initial=1))
     dilated = [(size - 1) * stride + 1 for size, stride in zip(filters, strides, strict=True)]
     return strided, strided.clone(family="late-subsample", filters=dilated, pools=strides[-1:])
-
-
-def _suggested_family(net: Network) -> Family:
-    kinds = [type(layer) for layer in net.layers]
-    if MaxPool in kinds:
-        return "max-pool"
-    if Subsample in kinds[:-1]:
-        return "subsample"
-    return "late-subsample" if Subsample in kinds else "no-pool"

@@ -2,12 +2,13 @@
 
 from collections.abc import Iterable
 from dataclasses import replace
-from typing import Literal, get_args
+from itertools import takewhile
+from typing import Literal, assert_never, get_args
 
 import jax
 import numpy as np
 
-from poolcnn import Conv, Layer, MaxPool, Network, Subsample
+from poolcnn import AveragePool, Conv, Layer, MaxPool, Network, Subsample
 from poolcnn.checks import one_of
 from poolcnn.networks.network import check_network
 
@@ -42,25 +43,49 @@ def replace_max_pooling(net: Network, construction: Construction = "lean") -> Ne
     """
     check_network(net)
     one_of("construction", construction, get_args(Construction))
-    for layer in net.layers:
-        if isinstance(layer, Conv):
-            break
-        if isinstance(layer, MaxPool):
-            raise HypothesisError(
-                "Lemma 1 needs a non-negative input, but a max-pooling comes before the first "
-                "ReLU; if no pixel is negative, put "
-                f"theory.carry_layer({net.in_channels}) in front of the layers"
-            )
+    _require_relu_before(MaxPool, net, "Lemma 1 needs a non-negative input, but a max-pooling")
     if not any(isinstance(layer, MaxPool) for layer in net.layers):
         return net
     return _lean_form(net) if construction == "lean" else _paper_form(net)
+
+
+def replace_average_pooling(net: Network) -> Network:
+    """The same function, with one convolution and a subsampling for each average pooling.
+
+    The filter holds 1/s² in each place of the window, so for a size s that is no power of two the
+    outputs agree up to rounding.
+
+    Raises:
+        HypothesisError: If an average pooling reads the image itself, which may be negative.
+
+    Examples:
+        >>> layers = [("conv", np.ones((1, 1, 1, 1)), np.zeros(1)), ("avg", 2)]
+        >>> net = poolcnn.Network.from_layers(layers, np.ones(1))
+        >>> strided, images = theory.replace_average_pooling(net), np.arange(16).reshape(1, 4, 4)
+        >>> net(images).tolist(), strided(images).tolist(), strided.layers[-1]
+        ([12.5], [12.5], Subsample(size=2))
+    """
+    check_network(net)
+    _require_relu_before(AveragePool, net, "A ReLU keeps only a non-negative mean, but an average")
+    if not any(isinstance(layer, AveragePool) for layer in net.layers):
+        return net
+    layers: list[Layer] = []
+    channels = net.in_channels
+    for layer in net.layers:
+        channels = layer.channels_after(channels) or 0
+        if isinstance(layer, AveragePool):
+            kernel = np.tile(np.eye(channels) / layer.size**2, (layer.size, layer.size, 1, 1))
+            layers += [Conv(kernel, np.zeros(channels)), Subsample(layer.size)]
+        else:
+            layers.append(layer)
+    return _with_layers(net, layers, np.asarray(net.output_weights))
 
 
 def defer_subsampling(net: Network) -> Network:
     """Lemmas 3 and 4: the same function, with dilated filters and one subsampling at the end.
 
     Raises:
-        HypothesisError: If the network has a max-pooling.
+        HypothesisError: If the network has a max-pooling or an average pooling.
 
     Examples:
         >>> model = poolcnn.PoolCNN.for_level("subsample", 3, channels=2, image_shape=(31, 31))
@@ -72,43 +97,60 @@ def defer_subsampling(net: Network) -> Network:
     stride = 1
     convs = []
     for layer in net.layers:
-        if isinstance(layer, Conv):
-            convs.append(replace(layer, dilation=layer.dilation * stride))
-        elif isinstance(layer, MaxPool) and layer.size > 1:
-            raise HypothesisError(
-                "Lemma 3 moves subsamplings past convolutions only, but the network has a "
-                f"max-pooling of size {layer.size}; apply theory.replace_max_pooling first"
-            )
-        else:
-            stride *= layer.size
+        match layer:
+            case Conv():
+                convs.append(replace(layer, dilation=layer.dilation * stride))
+            case Subsample() | MaxPool(1) | AveragePool(1):
+                stride *= layer.size
+            case MaxPool() | AveragePool():
+                raise HypothesisError(
+                    "Lemma 3 moves subsamplings past convolutions only, but the network has a "
+                    f"{layer}; apply theory.replace_max_pooling or replace_average_pooling first"
+                )
+            case _:
+                assert_never(layer)
     return replace(net, layers=(*convs, Subsample(stride)))
 
 
 def write_out_filters(net: Network) -> Network:
     """The same network with the paper's dense filters: each dilation written out as zeros."""
-    return Network.from_layers(*net.to_layers(), net.image_shape)
+    return Network.from_layers(*net.to_layers(), net.image_shape, net.reduction)
 
 
 def rewrite(net: Network, family: Target, construction: Construction = "lean") -> Network:
     """Lemma 5: the same function in the family "subsample" (F₂) or "late-subsample" (F₃)."""
     one_of("family", family, get_args(Target))
-    strided = replace_max_pooling(net, construction)
+    strided = replace_max_pooling(replace_average_pooling(net), construction)
     return strided if family == "subsample" else defer_subsampling(strided)
+
+
+def _require_relu_before(kind: type, net: Network, complaint: str) -> None:
+    leading = takewhile(lambda layer: not isinstance(layer, Conv), net.layers)
+    if any(isinstance(layer, kind) for layer in leading):
+        raise HypothesisError(
+            f"{complaint} comes before the first ReLU; if no pixel is negative, put "
+            f"theory.carry_layer({net.in_channels}) in front of the layers"
+        )
 
 
 def _lean_form(net: Network) -> Network:
     layers: list[Layer] = []
     channels, in_halves = net.in_channels, False
     for layer in net.layers:
-        if isinstance(layer, Conv):
-            layers.append(read_halves(layer) if in_halves else layer)
-            channels, in_halves = width(layer), False
-            continue
-        if isinstance(layer, MaxPool) and layer.size > 1:
-            first, *others = lean_max_block(channels, layer.size)
-            layers += [read_halves(first) if in_halves else first, *others]
-            in_halves = True
-        layers.append(Subsample(layer.size))
+        match layer:
+            case Conv():
+                layers.append(read_halves(layer) if in_halves else layer)
+                channels, in_halves = width(layer), False
+            case MaxPool(1):
+                layers.append(Subsample(1))
+            case MaxPool(size):
+                first, *others = lean_max_block(channels, size)
+                layers += [read_halves(first) if in_halves else first, *others, Subsample(size)]
+                in_halves = True
+            case Subsample() | AveragePool():  # these are linear, so they can act on each half
+                layers.append(layer)
+            case _:
+                assert_never(layer)
     if in_halves:  # no convolution follows that could add the halves
         layers.append(read_halves(carry_layer(channels)))
     return _with_layers(net, layers, np.asarray(net.output_weights))
@@ -135,13 +177,13 @@ def _paper_form(net: Network) -> Network:
             )
             in_channels = 2 * channels + 4
         if pool:
-            layers.append(Subsample(pool.size))
+            layers.append(Subsample(pool.size) if isinstance(pool, MaxPool) else pool)
     weights = np.asarray(net.output_weights)
     return _with_layers(net, layers, pad_with_zeros(weights, (in_channels, *weights.shape[1:])))
 
 
 def _with_layers(net: Network, layers: Iterable[Layer], output_weights: np.ndarray) -> Network:
-    # The new weights are 0 and ±1, so the network's own precision holds them exactly.
+    # Lemma 1's weights are 0 and ±1, so the network's own precision holds them exactly.
     dtype = np.result_type(*{leaf.dtype for leaf in jax.tree.leaves(net)})
     result = replace(net, layers=tuple(layers), output_weights=output_weights)
     return jax.tree.map(lambda leaf: np.asarray(leaf, dtype), result)

@@ -11,7 +11,7 @@ from jax.typing import ArrayLike
 
 import poolcnn
 from poolcnn.checks import Shape, wholes
-from poolcnn.layers.maps import pooled_shape
+from poolcnn.layers.grids import pooled_shape
 from poolcnn.networks.families import level_sizes
 
 from .. import reference

@@ -11,7 +11,6 @@ import jax.numpy as jnp
 import numpy as np
 from jax import Array, lax
 
-from .fence import fence
 from .geometry import OUTSIDE
 
 # Beyond this many, a sum of shifted maps is stored and reduced, which compiles in constant time.
@@ -27,7 +26,7 @@ def stack_shifts(x: Array, rows: np.ndarray, columns: np.ndarray) -> Array:
     """y[u, v, c, i, j] = x[c, rows[u, i], columns[v, j]]"""
     if _moves_nothing(x, rows, columns):
         return x[None, None]
-    return _take(fence(x), _row_numbers((1, 1, *x.shape[:3]), rows, columns))
+    return _take(x, _row_numbers((1, 1, *x.shape[:3]), rows, columns))
 
 
 def add_shifts(x: Array, rows: np.ndarray, columns: np.ndarray) -> Array:

@@ -1,8 +1,31 @@
-"""Checks that weights fit the maps which they are applied to."""
+"""Weights: how they are held and drawn, and checks that they fit their maps."""
 
+from math import prod
 from typing import Any
 
+import jax
 import numpy as np
+
+Weights = np.ndarray | jax.Array
+
+
+def glorot_limit(shape: tuple[int, ...]) -> float:
+    """Glorot draws a filter or output weights uniformly between minus and plus this."""
+    *window, fan_in, fan_out = shape if len(shape) > 1 else (*shape, 1)
+    return (6 / (prod(window) * (fan_in + fan_out))) ** 0.5
+
+
+def is_glorot_draw(weights: np.ndarray) -> bool:
+    """Whether these can have been drawn so: all in the range, none zero, and no size repeated."""
+    sizes = np.abs(weights.ravel()[:8])  # in a long draw, rounding does repeat some
+    limit = np.asarray(glorot_limit(weights.shape), weights.dtype)
+    return bool(np.abs(weights).max() <= limit and len({0, *sizes.tolist()}) > len(sizes))
+
+
+def as_weights(values: Any) -> Weights:
+    """A floating array that nothing else can change. NumPy stays NumPy, and keeps its float64."""
+    weights = values if isinstance(values, jax.Array) else np.array(values)
+    return weights if weights.dtype.kind == "f" else weights.astype(np.float32)
 
 
 def check_filter(kernel: Any, bias: Any, in_channels: int | None) -> int:

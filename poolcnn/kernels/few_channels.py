@@ -1,6 +1,7 @@
-"""A correlation and its two gradients, for few channels, on maps held as (C, H, W, N).
+"""A correlation and its two gradients, for few channels on a GPU.
 
-Each is one matrix product between shifted copies. The copies for an axis of the filter can be
+The images lie last, so that a GPU's threads run across them however few channels there are. Each
+kernel is one matrix product between shifted copies. The copies for an axis of the filter can be
 made of the input, before the product, or of the output, after it. Copying the input along both
 axes is the usual im2col; one axis on each side needs only M·(C + O) copies in place of M²·C.
 """
@@ -9,20 +10,19 @@ from functools import reduce
 from math import prod
 from typing import NamedTuple
 
-import jax
 import numpy as np
 from jax import Array, lax
 
-from .fence import fence
 from .geometry import Geometry
 from .shifting import add_shifts, stack_shifts, unshifted
 
+MOST_CHANNELS = 15
 # A fused sum of slices copies nothing, but is slow to compile and reloads x for each output.
 MOST_SLICES = 18
 MOST_SLICED_OUTPUTS = 8
 # Copies on both sides take more passes over memory than as many on one side.
 SPLIT_PENALTY = 1.3
-# A GPU runs, and compiles, this many long sums faster as a reduction than as a matrix product.
+# An H200 runs, and compiles, this many long sums faster as a reduction than as a matrix product.
 MOST_REDUCED_PRODUCTS = 256
 
 
@@ -108,22 +108,21 @@ def _matrix(array: Array) -> Array:
 
 def _inner_products(a: Array, b: Array) -> Array:
     """Of each row of a with each row of b."""
-    if jax.default_backend() == "gpu" and len(a) * len(b) <= MOST_REDUCED_PRODUCTS:
+    if len(a) * len(b) <= MOST_REDUCED_PRODUCTS:
         a, b = lax.optimization_barrier((a, b))
         return (a[:, None] * b[None]).sum(axis=-1)
     return lax.dot_general(a, b, (((1,), (1,)), ((), ())), lax.Precision.HIGHEST)
 
 
 def _multiply(w: Array, copies: Array) -> Array:
-    # The fence keeps a transposition out of the product, which would then take a slow path.
-    product = lax.dot(fence(_matrix(w)), _matrix(copies), precision=lax.Precision.HIGHEST)
+    product = lax.dot(_matrix(w), _matrix(copies), precision=lax.Precision.HIGHEST)
     return product.reshape(*w.shape[:3], *copies.shape[3:])
 
 
 def _sum_of_slices(x: Array, w: Array, geometry: Geometry) -> Array:
     rows, columns = geometry
     padding = [(0, 0, 0), (0, max(rows.padding, 0), 0), (0, max(columns.padding, 0), 0), (0, 0, 0)]
-    x = fence(lax.pad(fence(x), np.zeros((), x.dtype), padding))
+    x = lax.pad(x, np.zeros((), x.dtype), padding)
 
     def term(u: int, v: int, c: int) -> Array:
         i, j = rows.window(u), columns.window(v)

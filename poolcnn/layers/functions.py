@@ -1,13 +1,17 @@
 """The paper's layers as pure functions on (N, H, W, C)."""
 
+import jax
 import jax.numpy as jnp
 from jax import Array
 from jaxtyping import ArrayLike, Float, Real
 
 from ..checks import Shape, bounds_within, whole
-from . import maps
-from .layouts import Layout
-from .weight_checks import check_filter, check_output_weights
+from ..kernels.cutting import swap
+from ..kernels.meshes import keeps_batch_sharding
+from .grids import Grid, pooled_shape, shape_of
+from .kinds import AveragePool, Conv, Layer, MaxPool, Subsample
+from .output import reduced_scores
+from .weights import check_filter, check_output_weights
 
 
 def conv_layer(
@@ -31,10 +35,8 @@ def conv_layer(
     """
     kernel, bias = jnp.asarray(kernel), jnp.asarray(bias)
     x = _checked(x, kernel, bias)
-    outputs = check_filter(kernel, bias, x.shape[3])
-    layout = Layout.choose(len(x), x.shape[1] * x.shape[2], outputs, differentiated=False)
-    sums = layout.convolve(layout.swap(x), kernel, maps.shape_of(x), 1, whole("dilation", dilation))
-    return layout.swap(maps.relu(sums + layout.per_channel(bias), layout))
+    check_filter(kernel, bias, x.shape[3])
+    return _applied(Conv(kernel, bias, whole("dilation", dilation)), x)
 
 
 def max_pool(x: Real[ArrayLike, "n h w c"], size: int) -> Float[Array, "n rows columns c"]:
@@ -44,7 +46,17 @@ def max_pool(x: Real[ArrayLike, "n h w c"], size: int) -> Float[Array, "n rows c
         >>> poolcnn.max_pool(np.arange(9).reshape(1, 3, 3, 1), 2)[0, :, :, 0].tolist()
         [[4.0, 5.0], [7.0, 8.0]]
     """
-    return maps.max_pool(_checked(x), whole("size", size), Layout.CHANNELS_LAST)
+    return _applied(MaxPool.checked(size), _checked(x))
+
+
+def average_pool(x: Real[ArrayLike, "n h w c"], size: int) -> Float[Array, "n rows columns c"]:
+    """The sum of each `size` × `size` window divided by `size`², with zeros outside the image.
+
+    Examples:
+        >>> poolcnn.average_pool(np.arange(9).reshape(1, 3, 3, 1), 2)[0, :, :, 0].tolist()
+        [[2.0, 1.75], [3.25, 2.0]]
+    """
+    return _applied(AveragePool.checked(size), _checked(x))
 
 
 def subsample(x: Real[ArrayLike, "n h w c"], size: int) -> Float[Array, "n rows columns c"]:
@@ -54,8 +66,7 @@ def subsample(x: Real[ArrayLike, "n h w c"], size: int) -> Float[Array, "n rows 
         >>> poolcnn.subsample(np.arange(9).reshape(1, 3, 3, 1), 2)[0, :, :, 0].tolist()
         [[0.0, 2.0], [6.0, 8.0]]
     """
-    x, size = _checked(x), whole("size", size)
-    return maps.subsample(x, size, maps.pooled_shape(maps.shape_of(x), size))
+    return _applied(Subsample.checked(size), _checked(x))
 
 
 def global_max(
@@ -75,12 +86,26 @@ def global_max(
     weights = jnp.asarray(weights)
     x = _checked(x, weights)
     check_output_weights("weights", weights, x.shape[3])
-    rows, columns = bounds_within(bounds, maps.shape_of(x))
-    return maps.global_max(x[:, :rows, :columns], weights, Layout.CHANNELS_LAST)
+    rows, columns = bounds_within(bounds, shape_of(x))
+    return _largest_score(weights, x[:, :rows, :columns])
+
+
+@jax.jit
+@keeps_batch_sharding
+def _applied(layer: Layer, x: Array) -> Array:
+    wanted = Grid(pooled_shape(shape_of(x), layer.stride))
+    given = layer.needs(wanted, shape_of(x))
+    return swap(layer.forward(swap(given.take(x)), given, wanted))
+
+
+@jax.jit
+@keeps_batch_sharding
+def _largest_score(weights: Array, x: Array) -> Array:
+    return reduced_scores(swap(x), weights, "max")
 
 
 def _checked(x: ArrayLike, *weights: Array) -> Array:
     x = jnp.asarray(x)
     if x.ndim != 4 or 0 in x.shape[1:]:
         raise ValueError(f"x must have shape (N, H, W, C), got {x.shape}; grey is x[..., None]")
-    return x.astype(maps.float_dtype(x, *weights))
+    return x.astype(jnp.result_type(x, *weights, jnp.float32))

@@ -1,6 +1,6 @@
-"""A correlation and its two gradients, for many channels, on maps held as (N, H, W, C).
+"""A correlation and its two gradients, as XLA's own convolution. This runs everywhere.
 
-All three are XLA's own convolution in its plainest form. The gradients that JAX would derive name
+All three take its plainest form, with channels last. The gradients that JAX would derive name
 their axes in another order, and inside a loop a CPU runs those about a hundred times slower.
 """
 
@@ -8,11 +8,12 @@ from typing import Any
 
 from jax import Array, lax
 
+from .cutting import swap
 from .geometry import Geometry
 
 
 def forward(x: Array, w: Array, geometry: Geometry) -> Array:
-    """y[n, i, j, o] = Σ w[u, v, c, o] · x[n, source(u, i), source(v, j), c]"""
+    """y[o, i, j, n] = Σ w[u, v, c, o] · x[c, source(u, i), source(v, j), n]"""
     return _convolve(
         x,
         w,
@@ -38,15 +39,16 @@ def input_gradient(w: Array, g: Array, geometry: Geometry) -> Array:
 def weight_gradient(x: Array, g: Array, geometry: Geometry) -> Array:
     """x under g as the filter, with the images as the channels."""
     return _convolve(
-        x.transpose(3, 1, 2, 0),
-        g.transpose(1, 2, 0, 3),
+        swap(x),
+        g.transpose(1, 2, 3, 0),
         window_strides=[axis.dilation for axis in geometry],
         padding=[(0, axis.padding) for axis in geometry],
         rhs_dilation=[axis.stride for axis in geometry],
-    ).transpose(1, 2, 0, 3)
+    ).transpose(1, 2, 3, 0)
 
 
 def _convolve(x: Array, w: Array, **window: Any) -> Array:
-    return lax.conv_general_dilated(
-        x, w, dimension_numbers=("NHWC", "HWIO", "NHWC"), precision=lax.Precision.HIGHEST, **window
+    axes, precision = ("NHWC", "HWIO", "NHWC"), lax.Precision.HIGHEST
+    return swap(
+        lax.conv_general_dilated(swap(x), w, dimension_numbers=axes, precision=precision, **window)
     )

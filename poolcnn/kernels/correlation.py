@@ -1,0 +1,107 @@
+"""Correlation, alone and with a layer's bias and ReLU.
+
+The number Σ g · correlate(x, w) is linear in each of x, w and g. Its gradient in any one of the
+three is therefore a bilinear function of the other two, and these three functions are each
+other's transposes. One primitive, told which of the three it yields, is closed under `jvp`,
+`grad` and `vmap` to any order; `custom_vjp` would forbid `jvp`.
+"""
+
+from collections.abc import Callable
+from functools import partial, reduce
+from operator import add
+from types import ModuleType
+from typing import Any
+
+import jax.numpy as jnp
+from jax import Array
+from jax.interpreters import ad
+
+from . import few_channels, stock_convolution
+from .geometry import INPUT, OUTPUT, WEIGHTS, Geometry
+from .operation import Operation, ShapeAndType, is_zero
+from .platforms import Target
+from .pointwise import gate, spread
+
+
+def correlate(x: Array, w: Array, geometry: Geometry) -> Array:
+    """The sums of a filter (rows, columns, C, O) over a map."""
+    return _correlation(x, w, yields=OUTPUT, geometry=geometry)[0]
+
+
+def convolve(x: Array, w: Array, bias: Array, geometry: Geometry) -> Array:
+    """relu(correlate(x, w) + bias), in one pass."""
+    return _convolution(x, w, bias, yields=OUTPUT, geometry=geometry)[0]
+
+
+# Each function below takes the two roles that it does not yield, in order, and perhaps a bias.
+
+
+def _result(
+    a: Any, b: Any, bias: Any = None, *, yields: int, geometry: Geometry
+) -> list[ShapeAndType]:
+    rows, columns = geometry
+    shape = {
+        INPUT: (a.shape[2], rows.inputs, columns.inputs, b.shape[3]),
+        WEIGHTS: (rows.taps, columns.taps, a.shape[0], b.shape[0]),
+        OUTPUT: (b.shape[3], rows.outputs, columns.outputs, a.shape[3]),
+    }[yields]
+    return [(shape, a.dtype)]
+
+
+def _through(
+    kernels: ModuleType, a: Array, b: Array, bias: Any = None, *, yields: int, geometry: Geometry
+) -> list[Array]:
+    kernel = (kernels.input_gradient, kernels.weight_gradient, kernels.forward)[yields]
+    sums = kernel(a, b, geometry)
+    return [sums if bias is None else jnp.maximum(sums + bias[:, None, None, None], 0)]
+
+
+def _on_gpu(a: Array, b: Array, bias: Any = None, **keywords: Any) -> list[Array]:
+    outputs = b.shape[3] if keywords["yields"] == OUTPUT else len(b)
+    kernels = few_channels if outputs <= few_channels.MOST_CHANNELS else stock_convolution
+    return _through(kernels, a, b, bias, **keywords)
+
+
+def _native(a: Array, b: Array, bias: Any = None, **keywords: Any) -> list[Array]:
+    from .native.products import correlation
+
+    return [correlation(a, b, bias, shape=_result(a, b, **keywords)[0][0], **keywords)]
+
+
+_LOWERINGS: dict[Target, Callable] = {Target.NATIVE: _native, Target.GPU: _on_gpu}
+_correlation = Operation("correlation", _result, partial(_through, stock_convolution), _LOWERINGS)
+_convolution = Operation("convolution", _result, partial(_through, stock_convolution), _LOWERINGS)
+
+
+def _product_rule(primals: Any, tangents: Any, **keywords: Any) -> list[Array]:
+    pairs = (tangents[0], primals[1]), (primals[0], tangents[1])
+    return [_correlation(*pair, **keywords)[0] for pair in pairs if not any(map(is_zero, pair))]
+
+
+@_correlation.has_derivative
+def _(primals: Any, tangents: Any, **keywords: Any) -> Any:
+    terms = _product_rule(primals, tangents, **keywords)
+    return _correlation(*primals, **keywords), [reduce(add, terms)]
+
+
+@_convolution.has_derivative
+def _(primals: Any, tangents: Any, *, mapped: int, **keywords: Any) -> Any:
+    (y,) = _convolution(*primals, mapped=mapped, **keywords)
+    terms = _product_rule(primals, tangents, mapped=mapped, **keywords)
+    if not is_zero(tangents[2]):
+        terms += spread(tangents[2], shape=y.shape[mapped:], mapped=mapped)
+    return [y], gate(y, reduce(add, terms), shape=y.shape[mapped:], mapped=mapped)
+
+
+def _transpose(cotangents: Any, *operands: Any, yields: int, **keywords: Any) -> list[Any]:
+    roles = [role for role in range(3) if role != yields]
+    values = dict(zip(roles, operands, strict=True)) | {yields: ad.instantiate_zeros(cotangents[0])}
+
+    def gradient(wanted: int) -> Array:
+        others = (values[role] for role in range(3) if role != wanted)
+        return _correlation(*others, yields=wanted, **keywords)[0]
+
+    return [gradient(role) if ad.is_undefined_primal(values[role]) else None for role in roles]
+
+
+ad.primitive_transposes[_correlation.primitive] = _transpose

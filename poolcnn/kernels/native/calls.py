@@ -1,0 +1,106 @@
+"""Puts a kernel and its checked plan into a JAX program, and says how maps lie in memory."""
+
+import re
+from collections.abc import Callable, Sequence
+from dataclasses import replace
+from math import prod
+from typing import Any, NamedTuple
+
+import jax
+import numpy as np
+from jax import Array
+
+from . import xla
+from .code import Code
+from .machine import lanes_for
+from .pieces import Form, each_piece, encoded
+from .plans import Plan
+
+# The axes of a map (C, H, W, N) in memory, outermost first. In both orders the numbers of one
+# position lie together. Vectors run along the last axis.
+IMAGES_LAST, CHANNELS_LAST = (1, 2, 0, 3), (1, 2, 3, 0)
+
+
+class Buffer(NamedTuple):
+    """An array as a kernel gets it. XLA copies an operand that lies in another order."""
+
+    shape: tuple[int, ...]
+    order: tuple[int, ...] | None = None  # None is NumPy's
+    dtype: Any = np.float32
+
+    @classmethod
+    def of_map(cls, shape: Sequence[int], dtype: Any = np.float32) -> "Buffer":
+        """A map, in the order in which it takes the fewer vectors."""
+        channels, _, _, images = shape
+        across_images = channels * -(-images // lanes_for(images))
+        across_channels = images * -(-channels // lanes_for(channels))
+        return cls(
+            tuple(shape), IMAGES_LAST if across_images < across_channels else CHANNELS_LAST, dtype
+        )
+
+    @property
+    def strides(self) -> np.ndarray:
+        """How many numbers lie between neighbours along each axis."""
+        order = list(self.order or range(len(self.shape)))
+        inner = [order[order.index(axis) + 1 :] for axis in range(len(order))]
+        return np.array([prod(self.shape[axis] for axis in axes) for axes in inner])
+
+
+def launch(
+    kernel: Callable[..., None],
+    options: tuple,
+    plan: Plan,
+    operands: Sequence[Array],
+    buffers: Sequence[Buffer],
+    *,
+    number: int = 0,
+    sums: bool = False,
+    overreach: Sequence[int] | int = 0,
+) -> list[Array]:
+    """Call `kernel(piece, *options)` on each piece of a plan, and return the results.
+
+    Args:
+        kernel: Writes the code for one piece.
+        options: Whatever else that code depends on: numbers, and functions with distinct names.
+        plan: The pieces.
+        operands: The arrays to read.
+        buffers: The operands' buffers, followed by the results'.
+        number: Each piece's `number`.
+        sums: Whether the results start at zero and are added to. Otherwise the pieces must write
+            all of them.
+        overreach: How far the kernel may go past the plan's positions, in each buffer.
+    """
+    inputs, outputs, count = buffers[: len(operands)], buffers[len(operands) :], plan.task_count()
+    tasks, cleared, shapes = plan.tasks(count), 0, [buffer.shape for buffer in outputs]
+    if sums:
+        # Each task adds into a copy of its own, so the result does not depend on the threads.
+        size = prod(outputs[0].shape)
+        own = tasks[:, None] * size * (np.arange(len(buffers)) >= len(inputs))
+        plan, cleared = replace(plan, starts=plan.starts + own), count * size
+        shapes = [(count, *shape) for shape in shapes]
+    sizes = [*(operand.size for operand in operands), *map(prod, shapes)]
+    plan.check(np.subtract(sizes, overreach).tolist())
+    assert len(buffers) <= xla.MOST_BUFFERS
+    assert [(x.shape, x.dtype) for x in operands] == [(each.shape, each.dtype) for each in inputs]
+
+    form = Form(plan.counts.shape[1], plan.widths, tuple(b.dtype == np.int32 for b in buffers))
+    words = [getattr(each, "__qualname__", each) for each in (kernel, *options, *form)]
+    name = "poolcnn_" + "_".join(re.findall(r"\w+", str(words)))
+
+    def write(code: Code) -> None:
+        for piece in each_piece(code, form):
+            kernel(piece, *options)
+
+    xla.register(name, write)
+    rows = encoded(plan, number)
+    limits = 3 + count + rows.shape[1] * np.searchsorted(tasks, np.arange(count + 1))
+    program = np.concatenate([[count, cleared], limits, rows.ravel()]).astype(np.int32)
+    results = jax.ffi.ffi_call(
+        name,
+        [jax.ShapeDtypeStruct(s, each.dtype) for s, each in zip(shapes, outputs, strict=True)],
+        input_layouts=[None, *(each.order for each in inputs)],
+        output_layouts=[each.order for each in outputs],
+    )(program, *operands)
+    if sums:
+        return [x.sum(axis=0) if count > 1 else jax.lax.squeeze(x, [0]) for x in results]
+    return list(results)

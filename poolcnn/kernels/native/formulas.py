@@ -1,0 +1,54 @@
+"""The kernel that applies a formula to every entry of maps, and stores or sums its results."""
+
+from collections.abc import Callable, Sequence
+
+import numpy as np
+from jax import Array
+
+from .calls import IMAGES_LAST, Buffer, launch
+from .code import Variable
+from .pieces import Piece
+from .plans import Plan
+
+CHANNEL, IMAGE, POSITION = range(3)
+# The maps are taken in portions of this many numbers, channel by channel within each.
+PORTION = 2**13
+
+
+def run(
+    formula: Callable, operands: Sequence[Array], shape: tuple[int, ...], sums: int
+) -> list[Array]:
+    """Apply a formula to maps of this shape and to vectors with one value a channel.
+
+    The result is a map or, if `sums` is not 0, that many vectors of totals.
+    """
+    channels, height, width, images = shape
+    whole, per_channel = Buffer.of_map(shape), Buffer((channels,))
+    is_map = [*(operand.ndim == 4 for operand in operands), *([False] * sums or [True])]
+    strides = [whole.strides[[0, 3, 2]] if each else np.array([1, 0, 0]) for each in is_map]
+    loops = zip((channels, images, height * width), np.transpose(strides), strict=True)
+    plan = Plan.of([0] * len(is_map), list(loops))
+    plan = plan.split(POSITION, max(PORTION // (channels * images), 1))
+    plan = plan.vectorized(IMAGE if whole.order == IMAGES_LAST else CHANNEL)
+    if plan.counts[0, IMAGE] > plan.counts[0, POSITION]:
+        plan = plan.reordered([CHANNEL, POSITION, IMAGE])
+    buffers = [whole if each else per_channel for each in is_map]
+    options = formula, tuple(is_map), sums
+    count = height * width * images
+    return launch(_apply, options, plan, operands, buffers, number=count, sums=sums > 0)
+
+
+def _apply(piece: Piece, formula: Callable, is_map: tuple[bool, ...], sums: int) -> None:
+    operands, count = range(len(is_map) - max(sums, 1)), piece.vector(piece.number)
+    for channel in piece.loop([0], piece.start):
+        fixed = {i: piece.load(i, channel[i]) for i in operands if not is_map[i]}
+        totals = [Variable(piece.vector(0)) for _ in range(sums)]
+        for at in piece.loop([1, 2], channel):
+            values = [piece.load(i, at[i]) if is_map[i] else fixed[i] for i in operands]
+            results = formula(piece.code, count, *values)
+            if not sums:
+                piece.code.store(at[-1], results[0])
+            for total, result in zip(totals, results, strict=False):
+                total.value += result
+        for buffer, total in enumerate(totals, start=len(operands)):
+            piece.accumulate(buffer, [(channel[buffer], total.value)])

@@ -1,0 +1,182 @@
+"""Lets XLA call a kernel, and shares a call's tasks among XLA's threads.
+
+This file alone knows XLA's foreign function interface, `xla/ffi/api/c_api.h` in jaxlib. Offsets are
+in bytes.
+
+A call's first operand is its program, of int32: the number of tasks; how many floats to clear at
+the start of each result; where in the program each task's pieces begin, and where the last end;
+and then the pieces. A kernel takes the list of the other buffers, and a task's beginning and end.
+"""
+
+import re
+import sys
+from collections.abc import Callable
+from functools import cache
+from pathlib import Path
+from threading import Lock
+
+import jax
+from llvmlite import ir
+
+from .code import FLOAT, INT, WORD, Code, Value, Variable
+from .machine import compiled
+
+# The minor versions of the interface whose structures are laid out as below.
+KNOWN_VERSIONS = range(3, 7)
+
+_FRAME = {"extension": 8, "api": 16, "context": 24, "operands": 56, "results": 96, "future": 168}
+_LIST_ITEMS, _BUFFER_DATA = 16, 24  # after a list's length; within a buffer
+_EXTENSION_TYPE, _METADATA_QUERY, _EXTENSION_METADATA, _METADATA_VERSION = 8, 1, 24, 24
+_API = {"destroy_error": 64, "schedule": 136, "threads": 144, "new_future": 152, "complete": 160}
+
+# What the threads of one call share. It outlives the call until the last of them has looked at it.
+_JOB = {"waiting": 0, "unfinished": 8, "users": 16, "kernel": 24, "api": 32, "future": 40}
+_JOB_PROGRAM, MOST_BUFFERS = 48, 12
+
+_lock, _registered = Lock(), set[str]()
+
+
+@cache
+def interface_version() -> int | None:
+    """The minor version of XLA's interface, or None if it is not one that this file knows."""
+    header = Path(jax.ffi.include_dir(), "xla/ffi/api/c_api.h")
+    if sys.maxsize < 2**32 or not header.is_file():
+        return None
+    found = re.search(rb"API_MAJOR 0\s.*?API_MINOR (\d+)", header.read_bytes(), re.DOTALL)
+    return int(found[1]) if found and int(found[1]) in KNOWN_VERSIONS else None
+
+
+def register(name: str, write_kernel: Callable[[Code], None]) -> None:
+    """Compile a kernel and make it XLA's call target `name`, unless that has been done."""
+    with _lock:
+        if name in _registered:
+            return
+        module = ir.Module()
+        kernel = Code(module, f"{name}_kernel", 3)
+        write_kernel(kernel)
+        kernel.leave()
+        handler = Code(module, name, 1)
+        handler.call(_dispatcher(), *handler.arguments, Value(handler, kernel.address))
+        handler.leave()
+        jax.ffi.register_ffi_target(name, jax.ffi.pycapsule(compiled(module, name)), "cpu")
+        _registered.add(name)
+
+
+@cache
+def _dispatcher() -> int:
+    """The address of the function (frame, kernel) through which every call goes."""
+    module = ir.Module()
+    worker, code = Code(module, "poolcnn_work", 1), Code(module, "poolcnn_dispatch", 2)
+    _work(worker)
+    frame, kernel = code.arguments
+    _answer_version_query(code, frame)
+
+    buffers = code.scratch(1 + MOST_BUFFERS)
+    operands = _list_buffers(code, frame + _FRAME["operands"], buffers)
+    results = _list_buffers(code, frame + _FRAME["results"], buffers + operands * 8)
+    program = code.load(buffers)
+    tasks = code.load_int(program)
+    for result in code.repeat(results):
+        data = code.load(buffers + (operands + result) * 8)
+        for index in code.repeat(code.load_int(program + 4)):
+            code.store(data + index * 4, code.constant(0, FLOAT))
+
+    with code.when(tasks > 1):
+        _share(code, frame, kernel, buffers, Value(code, worker.address))
+    _run_tasks(code, kernel, buffers, code.constant(0), tasks)
+    code.leave()
+    return compiled(module, "poolcnn_dispatch")
+
+
+def _answer_version_query(code: Code, frame: Value) -> None:
+    """XLA calls a new target once, with no buffers, to ask which interface it was written for."""
+    extension = code.load(frame + _FRAME["extension"])
+    with code.when(extension > 0):  # noqa: SIM117 - the inner test reads what the outer one found
+        with code.when(code.load_int(extension + _EXTENSION_TYPE).equals(_METADATA_QUERY)):
+            version = code.load(extension + _EXTENSION_METADATA) + _METADATA_VERSION
+            for index, number in enumerate((0, interface_version(), 0)):  # major, minor, traits
+                code.store(version + 4 * index, code.constant(number, INT))
+            code.leave()
+
+
+def _list_buffers(code: Code, listed: Value, addresses: Value) -> Value:
+    count = code.load(listed)
+    for index in code.repeat(count):
+        buffer = code.load(code.load(listed + _LIST_ITEMS) + index * 8)
+        code.store(addresses + index * 8, code.load(buffer + _BUFFER_DATA))
+    return count
+
+
+def _run_tasks(code: Code, kernel: Value, buffers: Value, first: Value, end: Value) -> None:
+    program = code.load(buffers)
+    limits = (program + code.load_int(program + 8 + task * 4) * 4 for task in (first, end))
+    code.call(kernel, buffers + 8, *limits)
+
+
+def _share(code: Code, frame: Value, kernel: Value, buffers: Value, work: Value) -> None:
+    """If XLA has threads, work on the tasks with them, and return a future in place of waiting."""
+    api, context = (code.load(frame + _FRAME[name]) for name in ("api", "context"))
+    count = code.scratch(1)
+    code.store(count, code.constant(1))
+    _call_api(code, api, "threads", context, count)
+    tasks, threads = code.load_int(code.load(buffers)), code.load(count)
+    threads = code.where(tasks < threads, tasks, threads)
+    with code.when(threads > 1):
+        job = _libc(code, "malloc", code.constant(_JOB_PROGRAM + 8 * (1 + MOST_BUFFERS)))
+        with code.when(job > 0):
+            future = code.load(_call_api(code, api, "new_future", code.constant(0))[1])
+            fields = tasks, tasks, threads, kernel, api, future
+            for offset, value in zip(_JOB.values(), fields, strict=True):
+                code.store(job + offset, value)
+            for offset in range(0, 8 * (1 + MOST_BUFFERS), 8):
+                code.store(job + _JOB_PROGRAM + offset, code.load(buffers + offset))
+            for _ in code.repeat(threads - 1):
+                failed, _ = _call_api(code, api, "schedule", context, work, job)
+                with code.when(failed):
+                    code.call(work, job)
+            code.call(work, job)
+            code.store(frame + _FRAME["future"], future)
+            code.leave()
+
+
+def _work(code: Code) -> None:
+    """Take tasks until none is left. Whoever finishes the last one tells XLA."""
+    (job,) = code.arguments
+    kernel, api, future = (code.load(job + _JOB[name]) for name in ("kernel", "api", "future"))
+    # A thread that comes late must not touch the buffers, which XLA may have freed. So tasks are
+    # counted in the job alone: `waiting` goes down as they begin, and `unfinished` as they end.
+    task = Variable(code.constant(0))
+
+    def take() -> Value:
+        task.value = code.atomic_add(job + _JOB["waiting"], -1) - 1
+        return task.value > -1
+
+    for _ in code.while_(take):
+        _run_tasks(code, kernel, job + _JOB_PROGRAM, task.value, task.value + 1)
+        with code.when(code.atomic_add(job + _JOB["unfinished"], -1).equals(1)):
+            _call_api(code, api, "complete", future)
+    with code.when(code.atomic_add(job + _JOB["users"], -1).equals(1)):
+        _libc(code, "free", job)
+    code.leave()
+
+
+def _call_api(code: Code, api: Value, name: str, *fields: Value) -> tuple[Value, Value]:
+    """Call one of XLA's functions. Returns whether it failed, and the address of its fields."""
+
+    def call(name: str, *fields: Value) -> tuple[Value, Value]:
+        # Every structure of arguments begins with its size and an extension.
+        words = code.constant(8 * (2 + len(fields))), code.constant(0), *fields
+        arguments = code.scratch(len(words))
+        for index, word in enumerate(words):
+            code.store(arguments + 8 * index, word)
+        return code.call(code.load(api + _API[name]), arguments), arguments + 16
+
+    error, written = call(name, *fields)
+    with code.when(error > 0):
+        call("destroy_error", error)
+    return error > 0, written
+
+
+def _libc(code: Code, name: str, argument: Value) -> Value:
+    function = ir.Function(code.function.module, ir.FunctionType(WORD, [WORD]), name)
+    return Value(code, code.builder.call(function, [argument.raw]))
