@@ -4,7 +4,10 @@ from pathlib import Path
 
 from .atomic import PathLike
 
-IMAGE_ENDINGS = {".png", ".jpg", ".jpeg", ".jpe", ".jfif", ".tif", ".tiff", ".bmp", ".webp", ".gif"}
+IMAGE_ENDINGS = (
+    *(".png", ".jpg", ".jpeg", ".jpe", ".jfif", ".tif", ".tiff", ".btf", ".bmp", ".webp", ".gif"),
+    *(".avif", ".heic", ".heif", ".jp2", ".j2k", ".jpf", ".jpx", ".pgm", ".ppm", ".pbm", ".pnm"),
+)
 MODEL, ONNX = ".safetensors", ".onnx"
 
 _CONTENTS = {

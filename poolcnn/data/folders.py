@@ -7,7 +7,7 @@ from pathlib import Path
 import numpy as np
 
 from ..endings import is_image_name
-from ..inputs.images import FORMATS
+from ..inputs.pillow import FORMATS
 from .labelled import Data, Labelled, left_out
 
 _TRAIN_NAMES = ("train", "training")
@@ -24,7 +24,7 @@ def find_images(folder: Path) -> tuple[list[Path], list[str]]:
         others.setdefault(file.suffix.lower() or "other", []).append(file)
     notes = []
     for ending, names in others.items():
-        notes += left_out(f"{ending} files, since only {', '.join(FORMATS)} are read", names)
+        notes += left_out(f"{ending} files, since only {FORMATS} are read", names)
     if not images:
         raise ValueError(" ".join([f"{folder}: there are no images in this folder.", *notes]))
     return images, notes

@@ -1,19 +1,21 @@
 """Checking the form of `X`: an array of images, rows of pixels, or a list of files and arrays."""
 
 import math
-import os
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 from PIL import Image
-from sklearn.utils import check_array
 
 from ..checks import Shape
+from .images import Picture, file_behind, name_of
 
-Picture = str | os.PathLike | Image.Image
 Source = Picture | np.ndarray
+
+IN_X = "An image in X"
+
+_SMALL_IMAGE = 2**14  # values; a list of larger arrays is not copied into one
 
 
 @dataclass(frozen=True)
@@ -23,28 +25,38 @@ class Inputs:
     Attributes:
         sources: Files, Pillow images, and finite numeric arrays of shape (N, H, W, C).
         array_shape: The shape of `X`, if it was one array or could be stacked to one.
+        columns: The names of its columns, if it was a DataFrame of pixels.
     """
 
     sources: list[Source]
     array_shape: tuple[int, ...] | None = None
+    columns: tuple[str, ...] | None = None
 
     @classmethod
-    def parse(cls, X: Any) -> "Inputs":
-        """Validate what a user passed as `X`."""
+    def parse(cls, X: Any, columns: tuple[str, ...] | None = None) -> "Inputs":
+        """Validate what a user passed as `X`. A DataFrame is put in the order of `columns`."""
         if isinstance(X, Picture):
             raise ValueError("X is a single image or path, not a list of them; pass [X].")
+        X = _only_column(X)
+        if hasattr(X, "columns"):
+            names = tuple(map(str, X.columns))
+            return replace(cls._from_array(X, _column_order(names, columns)), columns=names)
         if not _is_list_of_images(X):
             return cls._from_array(X)
         items = [item if isinstance(item, Picture) else np.asarray(item) for item in X]
         arrays = [item for item in items if isinstance(item, np.ndarray)]
-        if len(arrays) == len(items) and len({(a.shape, a.dtype) for a in arrays}) == 1:
+        is_uniform = len(arrays) == len(items) and len({(a.shape, a.dtype) for a in arrays}) == 1
+        if is_uniform and arrays[0].size <= _SMALL_IMAGE:
             return cls._from_array(np.stack(arrays))
         return cls([_checked_item(item, index) for index, item in enumerate(items)])
 
     @classmethod
-    def _from_array(cls, X: Any) -> "Inputs":
-        array = check_array(X, allow_nd=True, input_name="X")
-        return cls([_as_batch(array)], array.shape)
+    def _from_array(cls, X: Any, order: list[int] | None = None) -> "Inputs":
+        array = _numeric(X, "X")
+        return cls([_as_batch(array if order is None else array[:, order])], array.shape)
+
+    def __len__(self) -> int:
+        return sum(len(source) if isinstance(source, np.ndarray) else 1 for source in self.sources)
 
     @property
     def arrays(self) -> list[np.ndarray]:
@@ -75,6 +87,47 @@ def row_shape(length: int) -> Shape:
     return (side, side) if side**2 == length else (1, length)
 
 
+def is_strip(row_length: int) -> bool:
+    """Whether a row of this length is no square image."""
+    return row_shape(row_length)[0] == 1
+
+
+def source_name(source: Source) -> str:
+    """What to call an image of this source in a message."""
+    return IN_X if isinstance(source, np.ndarray) else name_of(source)
+
+
+def _numeric(X: Any, name: str) -> np.ndarray:
+    from sklearn.utils import check_array  # slow to import, and files do not need it
+
+    return check_array(X, allow_nd=True, input_name=name)
+
+
+def _only_column(X: Any) -> Any:
+    """The column of a table that has only one, of paths or images; any other `X` as it is."""
+    if getattr(X, "shape", ())[1:] == (1,):
+        cells = np.asarray(X)
+        if cells.ndim == 2 and _is_list_of_images(cells[:, 0]):
+            return cells[:, 0]
+    return X
+
+
+def _column_order(names: tuple[str, ...], fitted: tuple[str, ...] | None) -> list[int] | None:
+    """Where each column of the training images is among `names`. None to go by position."""
+    if fitted is None or names == fitted or len(names) != len(fitted):
+        return None
+    places = {name: place for place, name in enumerate(names)}
+    if len(places) == len(names) and places.keys() == set(fitted):
+        return [places[name] for name in fitted]
+    if tuple(map(str, range(len(names)))) in (names, fitted):  # merely numbered, so not named
+        return None
+    given, known = next(pair for pair in zip(names, fitted, strict=True) if pair[0] != pair[1])
+    raise ValueError(
+        f"X has the column {given!r} where the training images had {known!r}; give it the columns "
+        "that those had."
+    )
+
+
 def _is_list_of_images(X: Any) -> bool:
     # One-dimensional arrays and series of objects are how scikit-learn's splitters pass lists on.
     if not (isinstance(X, list | tuple) or getattr(X, "ndim", None) == 1):
@@ -84,6 +137,8 @@ def _is_list_of_images(X: Any) -> bool:
 
 
 def _checked_item(item: Source, index: int) -> Source:
+    if isinstance(item, Image.Image):
+        return file_behind(item)
     if not isinstance(item, np.ndarray):
         return item
     if item.ndim not in (2, 3):
@@ -91,7 +146,7 @@ def _checked_item(item: Source, index: int) -> Source:
             f"X[{index}] has shape {item.shape}, but an image is a path or an array of shape "
             "(H, W) or (H, W, C)."
         )
-    return _as_batch(check_array(item[None], allow_nd=True, input_name=f"X[{index}]"))
+    return _as_batch(_numeric(item[None], f"X[{index}]"))
 
 
 def _as_batch(array: np.ndarray) -> np.ndarray:

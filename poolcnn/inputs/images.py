@@ -1,22 +1,32 @@
 """Reading image files as a viewer shows them."""
 
+import contextlib
+import io
+import math
 import os
+import threading
+from collections.abc import Iterator
+from typing import BinaryIO
 
 import numpy as np
-from PIL import ExifTags, Image, ImageOps, UnidentifiedImageError
+from PIL import Image, ImageFile
 
-FORMATS = ("PNG", "JPEG", "TIFF", "BMP", "WEBP", "GIF")
-MAX_PIXELS = 80_000_000
+from .decoded import Header, Opened, has_own_scale, white_of
+from .pillow import open_file, open_image
 
-_DEEP_GREY_MODES = ("I", "I;16", "I;16B", "I;16L", "I;16N", "F")
-_GREY_MODES = ("1", "L", "LA", "La")
+Picture = str | os.PathLike | Image.Image | io.BytesIO
+
+MAX_PIXELS = 250_000_000
+
+_TIFF_STARTS = (b"II*\0", b"MM\0*", b"II+\0", b"MM\0+")
+_loading = threading.Lock()  # one Pillow image may be in `X` twice, and so in two threads
 
 
 def read_image(path: str | os.PathLike[str], *, at_least: int | None = None) -> np.ndarray:
-    """Read a PNG, JPEG, TIFF, BMP, WebP or GIF file.
+    """Read a PNG, JPEG, TIFF, BMP, WebP, GIF, AVIF, HEIC, JPEG 2000, PGM or PPM file.
 
-    The EXIF orientation is applied, transparency is laid over white, and of several frames the
-    first is taken.
+    The EXIF orientation and the colour profile are applied, transparency is laid over white, and
+    of several frames the first is taken.
 
     Args:
         path: The file. Its content decides the format, not its name.
@@ -24,61 +34,83 @@ def read_image(path: str | os.PathLike[str], *, at_least: int | None = None) -> 
             longer side stays at least this long. That saves most of a photo's time and memory.
 
     Returns:
-        float32 values in [0, 1], of shape (H, W) for grey and (H, W, 3) for colour.
+        float32 values in [0, 1], of shape (H, W) for grey and otherwise (H, W, C). A file of
+        floats, signed or 32-bit integers has no white, so its values and its size are kept.
 
     Raises:
         OSError: If the file cannot be opened.
-        ValueError: If it is broken, is of another format, or has more than 80 million pixels.
+        ValueError: If it is broken, is of another format, or has more than 250 million pixels.
     """
-    with open(path, "rb") as file:  # noqa: PTH123 - the error then names the path as it was given
+    pixels = read_pixels(path, at_least)
+    white = white_of(pixels.dtype) if has_own_scale(pixels.dtype) else 1
+    return np.divide(pixels[..., 0] if pixels.shape[2] == 1 else pixels, white, dtype=np.float32)
+
+
+def read_pixels(picture: Picture, at_least: int | None = None) -> np.ndarray:
+    """Return the pixels of `read_image` as (H, W, C), in the file's own type."""
+    with _opened(picture) as opened:
+        return opened.decode(at_least).visible(at_least)
+
+
+def read_header(picture: Picture) -> Header:
+    """Return the size, channels and type that `read_pixels` would give, without decoding."""
+    with _opened(picture) as opened:
+        return opened.header
+
+
+def file_behind(image: Image.Image) -> Picture:
+    """The file that a Pillow image was opened from, unless the image has been changed since.
+
+    Pillow misreads some files, so reading them anew makes an image give what its path gives.
+    """
+    if not isinstance(image, ImageFile.ImageFile):
+        return image
+    with contextlib.suppress(Exception):  # if the file is gone, the image itself is used
+        file: Picture = os.fsdecode(image.filename)
+        if not file and image.fp:
+            image.fp.seek(0)
+            file = io.BytesIO(image.fp.read())
+        with Image.open(file) as fresh:  # type: ignore[arg-type]
+            alike = (fresh.size, fresh.mode, fresh.tell()) == (image.size, image.mode, image.tell())
+            if alike and (image.tile or _content(fresh) == _content(image)):  # tile: not yet loaded
+                return file
+    return image
+
+
+def name_of(picture: Picture) -> str:
+    """What to call a picture in a message."""
+    return os.fspath(picture) if isinstance(picture, str | os.PathLike) else "A Pillow image in X"
+
+
+def _content(image: Image.Image) -> tuple[bytes, list[int] | None]:
+    return image.tobytes(), image.getpalette()
+
+
+@contextlib.contextmanager
+def _opened(picture: Picture) -> Iterator[Opened]:
+    with contextlib.ExitStack() as stack:
+        source: Image.Image | BinaryIO
+        if isinstance(picture, str | os.PathLike):
+            source = stack.enter_context(open(picture, "rb"))  # noqa: PTH123 - keeps the spelling
+        else:
+            source = io.BytesIO(picture.getvalue()) if isinstance(picture, io.BytesIO) else picture
         try:
-            image = Image.open(file, formats=FORMATS)
-            if image.width * image.height > MAX_PIXELS:
-                raise Image.DecompressionBombError
-            return visible_pixels(image, at_least)
-        except UnidentifiedImageError:
-            cause = f"not an image in a known format ({', '.join(FORMATS)})"
-        except (Image.DecompressionBombError, Image.DecompressionBombWarning):
-            cause = f"the image has more than the limit of {MAX_PIXELS:,} pixels; reduce it first"
-        except Exception as error:  # Pillow's decoders raise many types on damaged files.
-            cause = f"cannot read the image: {error}"
-    raise ValueError(f"{os.fspath(path)}: {cause}")
+            opened = _open(source)
+            if math.prod(opened.header.shape) * max(opened.header.channels / 3, 1) > MAX_PIXELS:
+                raise ValueError(f"it has more than the limit of {MAX_PIXELS:,} pixels")
+            yield opened
+        except Exception as error:  # Decoders raise many types on damaged files.
+            raise ValueError(f"{name_of(picture)}: cannot read the image: {error}") from None
 
 
-def visible_pixels(image: Image.Image, at_least: int | None = None) -> np.ndarray:
-    """Return what `read_image` returns, for an open Pillow image."""
-    if at_least and (factor := max(image.size) // at_least) > 1:
-        # JPEG can skip the fine detail while decoding.
-        image.draft(None, (max(image.width // factor, 1), max(image.height // factor, 1)))
-    image.load()
-    tags = dict(getattr(image, "tag_v2", {}))  # a rotated copy has no TIFF tags
-    image = ImageOps.exif_transpose(image)
-    image = _deep_grey(image, tags) if image.mode in _DEEP_GREY_MODES else _over_white(image)
-    if at_least and (factor := max(image.size) // at_least) > 1:
-        image = image.reduce(factor)
-    return np.asarray(image, np.float32) / np.float32(1 if image.mode == "F" else 255)
+def _open(source: Image.Image | BinaryIO) -> Opened:
+    if isinstance(source, Image.Image):
+        with _loading:
+            source.load()
+            return open_image(source)
+    if source.read(4) in _TIFF_STARTS:
+        from .tiff import open_tiff  # only TIFF files should pay for importing its library
 
-
-def _over_white(image: Image.Image) -> Image.Image:
-    mode = "L" if image.mode in _GREY_MODES else "RGB"
-    if image.has_transparency_data:
-        white = Image.new("RGBA", image.size, "white")
-        image = Image.alpha_composite(white, image.convert("RGBA"))
-    return image if image.mode == mode else image.convert(mode)
-
-
-def _deep_grey(image: Image.Image, tiff_tags: dict) -> Image.Image:
-    """Scale grey of more than 8 bits to [0, 1]; Pillow's own conversion would clip it at 255."""
-    bits = min(tiff_tags.get(ExifTags.Base.BitsPerSample, (16,))[0], 16)
-    white = 1 if image.mode == "F" else 2**bits - 1
-    values = np.array(image, np.float32)
-    if not (values.min() >= 0 and values.max() <= white):
-        raise ValueError(
-            f"its values run from {values.min():g} to {values.max():g}, outside 0 to {white}; "
-            "save it with 8 or 16 bits, or pass the values as an array"
-        )
-    if "transparency" in image.info:
-        values[values == image.info["transparency"]] = white
-    values /= white
-    white_is_zero = tiff_tags.get(ExifTags.Base.PhotometricInterpretation) == 0
-    return Image.fromarray(1 - values if white_is_zero else values)
+        source.seek(0)
+        return open_tiff(source) or open_file(source)
+    return open_file(source)

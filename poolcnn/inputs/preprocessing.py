@@ -1,21 +1,31 @@
 """From what a user passes as `X` to what the networks take, the same in fitting and prediction."""
 
 import math
+import sys
 from collections.abc import Iterator
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
 
-from ..checks import Shape
+from ..checks import Shape, pair
 from . import resizing
-from .forms import Inputs, Source, row_shape
-from .reading import conformed, map_pieces, read_piece
+from .forms import IN_X, Inputs, Source, is_strip, source_name
+from .images import read_pixels
+from .reading import (
+    PIECE_VALUES,
+    Problems,
+    as_array,
+    conformed,
+    divided,
+    map_readable,
+    messages,
+    pieces,
+    raise_if_any,
+)
 from .values import ValueScale
 
 VARIANCE_FLOOR = 1e-4
-
-_DARK = 0.25  # training images that all stay below this are stretched
 
 
 @dataclass(frozen=True)
@@ -30,6 +40,7 @@ class Preprocessing:
         peak: The brightness that is stretched to 1. It is 1 unless all training images were dark,
             as 12-bit data in 16-bit files are.
         row_length: The number of columns, if the training images were flattened to rows.
+        columns: Their names, if the rows came in a DataFrame.
     """
 
     image_shape: Shape
@@ -38,57 +49,32 @@ class Preprocessing:
     values: ValueScale = field(default_factory=ValueScale)
     peak: float = 1.0
     row_length: int | None = None
+    columns: tuple[str, ...] | None = None
+
+    @classmethod
+    def from_record(cls, record: dict[str, Any]) -> "Preprocessing":
+        """The inverse of `dataclasses.asdict`, also after JSON and for older model files."""
+        values = dict(record["values"])
+        if values.pop("has_dark", False):  # version 1 did not record how many, or how dark
+            white = values["white"]
+            values |= {"dark_count": sys.maxsize, "dark_low": -white, "dark_high": white}
+        columns = record.get("columns")
+        converted = {
+            "image_shape": pair("image_shape", record["image_shape"]),
+            "values": ValueScale(**values),
+            "columns": None if columns is None else tuple(columns),
+        }
+        return cls(**record | converted)
 
     @classmethod
     def fit(
         cls, X: Any, image_size: int | Shape | None = None, *, keep_size: bool = False
     ) -> tuple["Preprocessing", np.ndarray]:
-        """Read the training images once, and settle how all images are prepared.
+        """`load_images`, with all pixels as float32."""
+        from .loading import load_images
 
-        Args:
-            X: An array of images, one flattened image a row, or a list of paths and arrays.
-            image_size: The working size: its longer side, or (H, W). By default the longest side
-                among the images, but at least 16 and at most 64.
-            keep_size: Whether arrays of one size keep it by default, however large or small.
-
-        Returns:
-            The preprocessing, and the images as float32 (N, H, W, C), not standardised.
-        """
-        if isinstance(X, Loaded):
-            return X.preprocessing, X.pixels
-        size, inputs = resizing.checked_size(image_size), Inputs.parse(X)
-        values = ValueScale.fit(inputs)
-        values.check_pictures(inputs)
-        array_shapes = {array.shape[1:3] for array in inputs.arrays}
-        if inputs.row_length and _is_strip(inputs.row_length):
-            if size not in (None, (1, inputs.row_length)):
-                raise ValueError(
-                    f"Rows of {inputs.row_length} values are no square grey images, so image_size "
-                    "cannot apply; reshape X to (N, H, W) or (N, H, W, C)."
-                )
-            size = (1, inputs.row_length)
-        elif keep_size and size is None and len(array_shapes) == 1 and not inputs.has_pictures:
-            size = array_shapes.pop()
-
-        # Large images shrink at once; the frame is known only when all have been seen.
-        side = size if isinstance(size, int) else resizing.LONGEST_DEFAULT
-        bound = size if isinstance(size, tuple) else (side, side)
-
-        def read(source: Source) -> np.ndarray:
-            images = read_piece(source, values, bound)
-            if images.shape[1] <= bound[0] and images.shape[2] <= bound[1]:
-                return images
-            return resizing.resize(images, resizing.fitted_shape(images.shape[1:3], bound))
-
-        batches = map_pieces(read, inputs.sources)
-        if not isinstance(size, tuple):
-            size = resizing.working_shape((batch.shape[1:3] for batch in batches), size)
-        channels = max(batch.shape[3] for batch in batches)
-        pixels = np.concatenate([conformed(batch, size, channels) for batch in batches])
-        peak = float(max(pixels.max(), -pixels.min()))
-        peak = peak if 0 < peak < _DARK else 1.0
-        pixels /= peak
-        return cls(size, channels, False, values, peak, inputs.row_length), pixels
+        images = load_images(X, image_size, keep_size=keep_size)
+        return images.preprocessing, images.pixels
 
     @property
     def n_features(self) -> int:
@@ -102,24 +88,50 @@ class Preprocessing:
         centred = pixels - pixels.mean(axis=(1, 2, 3), keepdims=True)
         return centred / np.sqrt((centred**2).mean(axis=(1, 2, 3), keepdims=True) + VARIANCE_FLOOR)
 
-    def chunks(self, X: Any, size: int) -> Iterator[np.ndarray]:
-        """Yield the prepared images of `X` in order, `size` at a time and then the rest."""
-        if isinstance(X, Loaded):
-            yield from (self.standardized(X.pixels[i : i + size]) for i in range(0, len(X), size))
-            return
-        inputs = Inputs.parse(X)
-        self._check_form(inputs)
-        self.values.check(inputs)
-        for group in inputs.in_groups(size):
-            yield self.standardized(np.concatenate(map_pieces(self._prepare, group)))
+    def chunks(
+        self, X: Any, size: int, skipped: dict[int, str] | None = None
+    ) -> Iterator[np.ndarray]:
+        """Yield the prepared images of `X` in order, at most `size` at a time.
 
-    def _prepare(self, source: Source) -> np.ndarray:
-        images = read_piece(source, self.values, self.image_shape)
-        pixels = conformed(images, self.image_shape, self.channels)
+        Args:
+            X: The images.
+            size: How many are read for each chunk.
+            skipped: If given, files that cannot be read are left out, and this gets the index in
+                `X` and a message for each. Otherwise one error names them all.
+        """
+        if isinstance(X, Loaded):
+            yield from (self.standardized(X[i : i + size].pixels) for i in range(0, len(X), size))
+            return
+        inputs = Inputs.parse(X, self.columns)
+        self._check_form(inputs)
+        arrays = [np.asarray(piece) for _, piece in pieces(inputs.arrays, (1, 1))]
+        self.values.check(arrays, IN_X, are_rows=inputs.row_length is not None)
+        problems: Problems = {}
+        for number, group in enumerate(inputs.in_groups(size)):
+            placed = list(pieces(group, self.image_shape, number * size))
+            ready = map_readable(self._prepare, placed, problems)
+            if ready and (skipped is not None or not problems):
+                yield self.standardized(np.concatenate(ready))
+        if skipped is None:
+            raise_if_any(problems)
+        else:
+            skipped |= messages(problems)
+
+    def original(self, image: Any, at_least: int | None = None) -> np.ndarray:
+        """One image as (H, W, C) on the networks' scale, at the size that `read_image` gives."""
+        (source,) = Inputs.parse([image]).sources
+        pixels = source[0] if isinstance(source, np.ndarray) else read_pixels(source, at_least)
+        return divided(pixels, self.values.divisor(pixels.dtype) * self.peak)
+
+    def _prepare(self, _: int, source: Source) -> np.ndarray:
+        images, name = as_array(source, self.image_shape), source_name(source)
+        if not isinstance(source, np.ndarray):
+            self.values.check_file(name, images)
+        images = divided(images, self.values.divisor(images.dtype))
+        pixels = conformed(images, self.image_shape, self.channels, name)
         if self.peak == 1:
             return pixels
         if self.row_length is None and pixels.max() > 4 * self.peak:
-            name = "An image in X" if isinstance(source, np.ndarray) else source
             raise ValueError(
                 f"{name} is {pixels.max() / self.peak:.0f} times as bright as any training image; "
                 "give it the bit depth and the scale that those had."
@@ -139,7 +151,7 @@ class Preprocessing:
                 f"X has {columns} features, but PoolCNNClassifier is expecting {self.row_length} "
                 "features as input: one flattened image a row."
             )
-        elif not columns and _is_strip(self.row_length):
+        elif not columns and is_strip(self.row_length):
             raise ValueError(
                 f"The model was fitted on rows of {self.row_length} values, which are no square "
                 "images; pass such rows, or fit on images of shape (N, H, W) or (N, H, W, C)."
@@ -151,24 +163,69 @@ class Preprocessing:
         return columns <= 4 and resizing.fitted_shape((rows, columns), frame) != frame
 
 
-def _is_strip(row_length: int) -> bool:
-    return row_shape(row_length)[0] == 1
-
-
 @dataclass(frozen=True, eq=False)
 class Loaded:
-    """Images that have been read. As `X` they spare several fits from reading the same files.
+    """Images that have been read, held once. As `X` they spare several fits from reading again.
+
+    Indexing gives a subset that shares the stored array.
 
     Attributes:
         preprocessing: What read them.
-        pixels: float32 (N, H, W, C), not standardised.
+        stored: (M, H, W, C) of `uint8`, `uint16` or `float32`. It may be the user's own array.
+        units: For each stored image, the factor that brings white to 1. By default 1.
+        subset: Which stored images these are. By default all.
     """
 
     preprocessing: Preprocessing
-    pixels: np.ndarray
+    stored: np.ndarray
+    units: np.ndarray | None = None
+    subset: np.ndarray | None = None
 
     def __len__(self) -> int:
-        return len(self.pixels)
+        return len(self.rows)
 
     def __getitem__(self, indices: np.ndarray | slice) -> "Loaded":
-        return Loaded(self.preprocessing, self.pixels[indices])
+        return replace(self, subset=self.rows[indices])
+
+    @property
+    def rows(self) -> np.ndarray:
+        """The index of each image in `stored`."""
+        return np.arange(len(self.stored)) if self.subset is None else self.subset
+
+    @property
+    def pixels(self) -> np.ndarray:
+        """A float32 copy with white at 1, not standardised."""
+        pixels = self.stored[self.rows].astype(np.float32, copy=False)
+        if self.units is not None:
+            pixels *= self.units[self.rows, None, None, None].astype(np.float32)
+        return pixels
+
+    @property
+    def prepared(self) -> np.ndarray:
+        """A float32 copy, as the networks take it."""
+        return self.preprocessing.standardized(self.pixels)
+
+    def pieces(self) -> Iterator[np.ndarray]:
+        """Yield `pixels` in order, a few megabytes at a time."""
+        step = max(PIECE_VALUES // self.stored[0].size, 1)
+        return (self[i : i + step].pixels for i in range(0, len(self), step))
+
+    def brightness(self) -> tuple[np.ndarray, np.ndarray]:
+        """The mean and the standard deviation of each image's `pixels`."""
+        moments = [(p.mean(axis=(1, 2, 3)), p.std(axis=(1, 2, 3))) for p in self.pieces()]
+        means, deviations = np.concatenate(moments, axis=1)
+        return means, deviations
+
+    def standardized(self) -> "Loaded":
+        """The same images, each to be brought to mean 0 and variance 1."""
+        return replace(self, preprocessing=replace(self.preprocessing, standardize=True))
+
+    def scaling(self) -> tuple[np.ndarray, np.ndarray]:
+        """A scale and an offset for each stored image: prepared = stored * scale + offset."""
+        scale = np.ones(len(self.stored)) if self.units is None else self.units
+        offset = np.zeros(len(self.stored))
+        if self.preprocessing.standardize:
+            means, deviations = replace(self, subset=None).brightness()
+            spread = np.sqrt(deviations**2 + VARIANCE_FLOOR)
+            scale, offset = scale / spread, -means / spread
+        return scale.astype(np.float32), offset.astype(np.float32)

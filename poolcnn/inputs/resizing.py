@@ -76,7 +76,7 @@ def letterbox(images: np.ndarray, frame: Shape) -> np.ndarray:
     return framed
 
 
-@functools.lru_cache(maxsize=64)
+@functools.lru_cache(maxsize=16)
 def _filter_matrix(old: int, new: int) -> np.ndarray:
     step = old / new
     distance = (np.arange(new)[:, None] + 0.5) * step - (np.arange(old) + 0.5)

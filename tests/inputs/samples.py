@@ -3,6 +3,8 @@
 import numpy as np
 from PIL import Image
 
+from poolcnn.inputs.loading import load_images
+
 
 def noise(*shape, seed=0):
     return np.random.default_rng(seed).integers(0, 256, shape, np.uint8)
@@ -18,3 +20,8 @@ def write_image(path, pixels, **options):
 
 def prepare(preprocessing, X, size=3):
     return np.concatenate(list(preprocessing.chunks(X, size)))
+
+
+def fitted(X, image_size=None, **options):
+    images = load_images(X, image_size, **options)
+    return images.preprocessing, images.pixels

@@ -59,17 +59,17 @@ def test_a_test_folder_beside_the_classes_is_a_part_only_if_it_holds_one(tmp_pat
 
 
 def test_each_kind_of_file_that_is_left_out_is_named(tmp_path):
-    touch(tmp_path, "a/1.png", "a/z.HEIC", "a/zz.heic", *(f"a/{name}.txt" for name in "abcd"))
+    touch(tmp_path, "a/1.png", "a/z.DNG", "a/zz.dng", *(f"a/{name}.txt" for name in "abcd"))
     texts, photos = read_data(tmp_path).notes
     assert re.match(r"Left out \.txt .*\(4\)", texts)
-    assert re.match(r"Left out \.heic .*\(2\)", photos)
+    assert re.match(r"Left out \.dng .*\(2\)", photos)
 
 
 def test_nothing_is_left_out_without_a_word(tmp_path):
-    touch(tmp_path, "train/a/1.png", "train/a/phone.heic", "train/loose.png", "test/a/2.png")
+    touch(tmp_path, "train/a/1.png", "train/a/phone.dng", "train/loose.png", "test/a/2.png")
     (touch(tmp_path, "val/a/spare.png") / "train/vacant").mkdir()
     notes = " ".join(read_data(tmp_path).notes)
-    assert all(name in notes for name in ("phone.heic", "loose.png", "spare.png", "vacant"))
+    assert all(name in notes for name in ("phone.dng", "loose.png", "spare.png", "vacant"))
 
 
 def test_links_are_followed_but_not_in_circles(tmp_path):
@@ -80,7 +80,7 @@ def test_links_are_followed_but_not_in_circles(tmp_path):
 
 
 @pytest.mark.parametrize(
-    ("name", "message"), [("1.png", "not in class folders"), ("a/1.heic", r"no images.*1\.heic")]
+    ("name", "message"), [("1.png", "not in class folders"), ("a/1.dng", r"no images.*1\.dng")]
 )
 def test_a_folder_without_classes_is_explained(tmp_path, name, message):
     with pytest.raises(ValueError, match=message):

@@ -45,13 +45,6 @@ def test_one_bit_is_black_and_white(tmp_path):
     assert_array_equal(read_image(path), [[1, 0]])
 
 
-def test_float_tiffs_are_read_only_within_zero_to_one(tmp_path):
-    pixels = np.array([[0.25, 1]], "f4")
-    assert_array_equal(read_image(write_image(tmp_path / "a.tif", pixels)), pixels)
-    with pytest.raises(ValueError, match=r"b\.tif.*25 to 100"):
-        read_image(write_image(tmp_path / "b.tif", 100 * pixels))
-
-
 @pytest.mark.parametrize("suffix", ["png", "gif"])
 def test_a_palette_gives_its_colours_and_white_where_transparent(tmp_path, suffix):
     image = Image.fromarray(np.array([[0, 1, 2]], "u1"))
@@ -113,15 +106,15 @@ def test_a_truncated_file_is_named(tmp_path, suffix, kept):
 
 def test_other_formats_are_refused_whatever_their_name(tmp_path):
     with pytest.raises(ValueError, match="not an image in a known format"):
-        read_image(write_image(tmp_path / "a.png", 0, format="PPM"))
+        read_image(write_image(tmp_path / "a.png", 0, format="TGA"))
 
 
-@pytest.mark.parametrize("side", [9_000, 11_000, 100_000])
+@pytest.mark.parametrize("side", [16_000, 100_000])
 def test_too_many_pixels_are_refused_from_the_header(tmp_path, side):
     path = write_image(tmp_path / "huge.png", 0)
     content = bytearray(path.read_bytes())
     content[16:24] = struct.pack(">II", side, side)
     content[29:33] = struct.pack(">I", zlib.crc32(content[12:29]))
     path.write_bytes(content)
-    with pytest.raises(ValueError, match=r"huge\.png.*limit of 80,000,000 pixels"):
+    with pytest.raises(ValueError, match=r"huge\.png.*limit of 250,000,000 pixels"):
         read_image(path)

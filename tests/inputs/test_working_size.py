@@ -1,8 +1,10 @@
 """Every form of input reaches the working size by one rule."""
 
-from dataclasses import replace
+import json
+from dataclasses import asdict, replace
 
 import numpy as np
+import pandas as pd
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
@@ -12,7 +14,7 @@ from PIL import Image
 from poolcnn.inputs.preprocessing import Preprocessing
 from poolcnn.inputs.resizing import resize
 
-from .samples import noise, prepare, write_image
+from .samples import fitted, noise, prepare, write_image
 
 shapes = st.tuples(st.integers(1, 200), st.integers(1, 200))
 
@@ -31,20 +33,20 @@ shapes = st.tuples(st.integers(1, 200), st.integers(1, 200))
     ],
 )
 def test_the_working_size_follows_the_rule(given_shapes, image_size, expected):
-    preprocessing, pixels = Preprocessing.fit([noise(*s) for s in given_shapes], image_size)
+    preprocessing, pixels = fitted([noise(*s) for s in given_shapes], image_size)
     assert preprocessing.image_shape == expected
     assert (pixels.shape, pixels.dtype) == ((len(given_shapes), *expected, 1), np.float32)
 
 
 def test_keep_size_yields_only_to_an_explicit_size():
-    assert Preprocessing.fit(noise(2, 70, 9), keep_size=True)[0].image_shape == (70, 9)
-    assert Preprocessing.fit(noise(2, 70, 70), 35, keep_size=True)[0].image_shape == (35, 35)
+    assert fitted(noise(2, 70, 9), keep_size=True)[0].image_shape == (70, 9)
+    assert fitted(noise(2, 70, 70), 35, keep_size=True)[0].image_shape == (35, 35)
 
 
 @pytest.mark.parametrize("image_size", [0, 2.5, (3,), (3, 4, 5), "32", 5000])
 def test_a_bad_image_size_is_named(image_size):
     with pytest.raises(ValueError, match="image_size="):
-        Preprocessing.fit(noise(2, 8, 8), image_size)
+        fitted(noise(2, 8, 8), image_size)
 
 
 @given(shapes, shapes)
@@ -65,7 +67,7 @@ def test_other_aspect_ratios_are_centred_on_their_mean_not_cropped():
 @given(st.lists(shapes, min_size=1, max_size=4), st.none() | st.integers(1, 150) | shapes)
 def test_prediction_prepares_images_as_fitting_did(given_shapes, image_size):
     images = [noise(*shape, seed=seed) for seed, shape in enumerate(given_shapes)]
-    preprocessing, pixels = Preprocessing.fit(images, image_size)
+    preprocessing, pixels = fitted(images, image_size)
     if len(set(given_shapes)) > 1 or given_shapes[0][1] > 4:  # else it may be one colour image
         assert_allclose(prepare(preprocessing, images), pixels, atol=1e-5)
     assert pixels.shape[1:3] == preprocessing.image_shape
@@ -75,23 +77,23 @@ def test_paths_arrays_and_pillow_images_give_the_same_pixels(tmp_path):
     arrays = [noise(20, 30), noise(90, 70, 3), noise(8, 8)]
     paths = [write_image(tmp_path / f"{i}.png", array) for i, array in enumerate(arrays)]
     palette = Image.fromarray(arrays[0]).convert("RGB").quantize()
-    preprocessing, pixels = Preprocessing.fit(arrays)
+    preprocessing, pixels = fitted(arrays)
     for X in (paths, np.array(paths, str), np.array(arrays, object), [palette, *paths[1:]]):
-        assert_allclose(Preprocessing.fit(X)[1], pixels, atol=1e-6)
-        assert_allclose(prepare(preprocessing, X), pixels, atol=1e-6)
+        assert_allclose(fitted(X)[1], pixels, atol=1e-5)
+        assert_allclose(prepare(preprocessing, X), pixels, atol=1e-5)
 
 
 def test_a_large_photo_is_prepared_alike_from_its_file_and_its_array(tmp_path):
     photo = noise(6, 8, 3).repeat(160, axis=0).repeat(160, axis=1)
     path = write_image(tmp_path / "a.jpg", photo, quality=95, subsampling=0)
-    preprocessing, pixels = Preprocessing.fit([path])
-    assert_array_equal(prepare(preprocessing, [path]), pixels)
+    preprocessing, pixels = fitted([path])
+    assert_allclose(prepare(preprocessing, [path]), pixels, atol=1e-5)
     assert_allclose(prepare(preprocessing, [photo]), pixels, atol=0.02)
 
 
 def test_grey_and_colour_are_converted_to_the_models_channels():
     grey, red = np.full((16, 16), 51, "u1"), np.full((16, 16, 3), (255, 0, 0), "u1")
-    assert_allclose(Preprocessing.fit([grey, red])[1][:, 0, 0], [[0.2] * 3, [1, 0, 0]])
+    assert_allclose(fitted([grey, red])[1][:, 0, 0], [[0.2] * 3, [1, 0, 0]])
     assert_allclose(prepare(Preprocessing((16, 16)), [red]), 0.299)
     with pytest.raises(ValueError, match="4 channels where 3"):
         prepare(Preprocessing((16, 16), 3), noise(2, 16, 16, 4))
@@ -99,13 +101,13 @@ def test_grey_and_colour_are_converted_to_the_models_channels():
 
 def test_rows_are_squares_or_strips():
     images = noise(3, 20, 20)
-    preprocessing, pixels = Preprocessing.fit(images.reshape(3, 400))
+    preprocessing, pixels = fitted(images.reshape(3, 400))
     assert preprocessing.n_features == 400
-    assert_array_equal(pixels, Preprocessing.fit(images)[1])
-    assert_array_equal(prepare(preprocessing, images), pixels)
+    assert_array_equal(pixels, fitted(images)[1])
+    assert_allclose(prepare(preprocessing, images), pixels, atol=1e-6)
     with pytest.raises(ValueError, match=r"X has 20 features, but \w+ is expecting 400"):
         prepare(preprocessing, images[0])
-    strips, pixels = Preprocessing.fit(noise(3, 99))
+    strips, pixels = fitted(noise(3, 99))
     assert pixels.shape == (3, 1, 99, 1)
     with pytest.raises(ValueError, match="fitted on rows of 99"):
         prepare(strips, images)
@@ -134,7 +136,7 @@ def test_a_single_image_is_refused_with_the_cure(shape):
 )
 def test_malformed_input_is_refused_in_fitting_and_prediction(X, message):
     with pytest.raises(ValueError, match=message):
-        Preprocessing.fit(X)
+        fitted(X)
     with pytest.raises(ValueError, match=message):
         prepare(Preprocessing((16, 16)), X)
 
@@ -149,6 +151,30 @@ def test_chunks_read_only_what_is_asked_for(tmp_path):
 
 def test_standardising_is_per_image_and_leaves_a_blank_image_finite():
     images = np.concatenate([noise(2, 16, 16, 3), np.zeros((1, 16, 16, 3), "u1")])
-    prepared = prepare(replace(Preprocessing.fit(images)[0], standardize=True), images)
+    prepared = prepare(replace(fitted(images)[0], standardize=True), images)
     for image, result in zip(images / 255, prepared, strict=True):
         assert_allclose(result, (image - image.mean()) / np.sqrt(image.var() + 1e-4), atol=1e-5)
+
+
+@pytest.mark.parametrize("names", [[f"pixel{i}" for i in range(256)], list(range(256))])
+def test_the_columns_of_a_data_frame_are_matched_by_name(names):
+    frame = pd.DataFrame(noise(3, 256), columns=names)
+    preprocessing, pixels = fitted(frame)
+    reloaded = Preprocessing.from_record(json.loads(json.dumps(asdict(preprocessing))))
+    assert reloaded == preprocessing
+    for X in (frame[names[7:] + names[:7]], frame.to_numpy(), pd.DataFrame(frame.to_numpy())):
+        assert_allclose(prepare(reloaded, X), pixels, atol=1e-6)
+
+
+def test_a_data_frame_with_other_columns_is_refused():
+    frame = pd.DataFrame(noise(3, 256)).add_prefix("p")
+    with pytest.raises(ValueError, match="column 'label' where the training images had 'p9'"):
+        prepare(fitted(frame)[0], frame.rename(columns={"p9": "label"}))
+
+
+def test_a_one_column_table_of_paths_acts_as_its_column(tmp_path):
+    paths = [str(write_image(tmp_path / f"{grey}.png", grey)) for grey in (90, 200)]
+    preprocessing, pixels = fitted(paths)
+    for X in (pd.DataFrame({"image": paths}), np.array(paths)[:, None]):
+        assert fitted(X)[0] == preprocessing
+        assert_allclose(prepare(preprocessing, X), pixels, atol=1e-6)

@@ -1,0 +1,124 @@
+"""Every format but TIFF, and images in memory, read by Pillow."""
+
+import contextlib
+import io
+from typing import BinaryIO
+
+import numpy as np
+from PIL import ExifTags, Image
+
+from .decoded import Decoded, Header, Opened, upright_shape
+from .profiles import to_srgb
+
+FORMATS = "PNG, JPEG, TIFF, BMP, WebP, GIF, AVIF, HEIC, JPEG 2000, PGM, PPM"
+
+_COMMON, _RARE = ("PNG", "JPEG", "BMP", "GIF", "PPM"), ("WEBP", "AVIF", "JPEG2000", "TIFF")
+_DEEP_GREY = {"I": "i4", "F": "f4"} | dict.fromkeys(("I;16", "I;16B", "I;16L", "I;16N"), "u2")
+_GREY = ("1", "L", "LA", "La", *_DEEP_GREY)
+_JPEG_END = b"\xff\xd9"
+
+
+def open_file(file: BinaryIO) -> Opened:
+    """Open a file by its content."""
+    file.seek(0)
+    start = file.read(26)
+    image = _identified(file, start)
+    opened = open_image(image)
+
+    def decode(at_least: int | None) -> Decoded:
+        try:
+            return _decoded(_drafted(image, at_least))
+        except OSError:
+            if image.format in ("JPEG", "MPO") and (mended := _with_end_marker(file, at_least)):
+                return mended
+            raise
+
+    def decode_deep_png(_: int | None) -> Decoded:
+        import imagecodecs  # Pillow cuts colour to 8 bits
+
+        file.seek(0)
+        pixels = np.atleast_3d(imagecodecs.png_decode(file.read()))
+        alpha = pixels[..., channels] if pixels.shape[2] > channels else None
+        profile = image.info.get("icc_profile")
+        return Decoded(pixels[..., :channels], alpha, _orientation(image), profile)
+
+    if image.format == "PNG" and start[24] == 16:  # bytes 24 and 25 are its depth and colour type
+        channels = 3 if start[25] & 2 else 1
+        return Opened(Header(opened.header.shape, channels, np.dtype("u2")), decode_deep_png)
+    return Opened(opened.header, decode)
+
+
+def open_image(image: Image.Image) -> Opened:
+    """Describe a Pillow image."""
+    shape = upright_shape(image.height, image.width, _orientation(image))
+    header = Header(shape, 1 if image.mode in _GREY else 3, _dtype(image))
+    return Opened(header, lambda _: _decoded(image))
+
+
+def _identified(file: BinaryIO, start: bytes) -> Image.Image:
+    """Do what `Image.open` does, less its limit on pixels, which is below a phone's photos."""
+    for register, formats in ((Image.preinit, _COMMON), (Image.init, _RARE)):
+        register()
+        for factory, accepts in (Image.OPEN[name] for name in formats if name in Image.OPEN):
+            if accepts and accepts(start) is True:
+                with contextlib.suppress(SyntaxError):  # a plugin's way to say "not my format"
+                    file.seek(0)
+                    return factory(file, "")
+    if not start.startswith((b"ftyphei", b"ftypmif1"), 4):
+        raise ValueError(f"it is not an image in a known format ({FORMATS})")
+    try:
+        from pi_heif import HeifImageFile
+    except ImportError:
+        raise ValueError('HEIC needs an extra; run: pip install "poolcnn[heic]"') from None
+    file.seek(0)
+    return HeifImageFile(file)
+
+
+def _drafted(image: Image.Image, at_least: int | None) -> Image.Image:
+    """Let a JPEG skip its fine detail while it is decoded."""
+    if at_least and image.format in ("JPEG", "MPO") and (factor := max(image.size) // at_least) > 1:
+        image.draft(None, (max(image.width // factor, 1), max(image.height // factor, 1)))
+    return image
+
+
+def _decoded(image: Image.Image) -> Decoded:
+    image.load()
+    orientation, profile = _orientation(image), image.info.get("icc_profile")
+    if image.mode in _DEEP_GREY:
+        return Decoded(np.asarray(image, _dtype(image))[..., None], None, orientation, profile)
+    if image.mode == "CMYK" and (rgb := to_srgb(np.asarray(image), profile)).shape[2] == 3:
+        return Decoded(rgb, None, orientation)
+    mode = "L" if image.mode in _GREY else "RGB"
+    if image.has_transparency_data:
+        pixels = np.asarray(image.convert(f"{mode}A"))
+        return Decoded(pixels[..., :-1], pixels[..., -1], orientation, profile)
+    pixels = np.asarray(image if image.mode == mode else image.convert(mode))
+    return Decoded(np.atleast_3d(pixels), None, orientation, profile)
+
+
+def _with_end_marker(file: BinaryIO, at_least: int | None) -> Decoded | None:
+    """Decode a JPEG that lacks its end marker. None if it also lacks pixels.
+
+    The decoder makes up whatever is missing before the marker. So the file is completed in two
+    ways, and it is whole if both give the same picture.
+    """
+    file.seek(0)
+    content = file.read()
+    endings = (filler * 64 + _JPEG_END for filler in (b"\x00", b"\x6d"))
+    images = (_identified(io.BytesIO(content + ending), content[:16]) for ending in endings)
+    first, second = (_decoded(_drafted(image, at_least)) for image in images)
+    return first if np.array_equal(first.colours, second.colours) else None
+
+
+def _dtype(image: Image.Image) -> np.dtype:
+    is_deep_pgm = (image.format, image.mode) == ("PPM", "I")  # 16 bits, which Pillow holds in 32
+    return np.dtype("u2" if is_deep_pgm else _DEEP_GREY.get(image.mode, "u1"))
+
+
+def _orientation(image: Image.Image) -> int:
+    if image.format == "TIFF":  # Pillow turns these itself
+        return 1
+    try:  # The method of the base class, since PNG's own decodes the whole image.
+        return int(Image.Image.getexif(image).get(ExifTags.Base.Orientation, 1))
+    except Exception:  # Damaged metadata are no reason to refuse the pixels.
+        return 1

@@ -1,0 +1,75 @@
+"""TIFF files, read by tifffile."""
+
+from typing import Any, BinaryIO
+
+import numpy as np
+import tifffile
+from tifffile import EXTRASAMPLE, PHOTOMETRIC
+
+from .decoded import Decoded, Header, Opened, has_own_scale, upright_shape, white_of
+
+# tifffile names axes by letters: Y and X are rows and columns, C and S channels, and T is time.
+_CHANNEL_AXES, _IMAGE_AXES = "CS", "YXCS"
+
+
+def open_tiff(file: BinaryIO) -> Opened | None:
+    """Open a grey, RGB or multi-channel TIFF. None for a palette, CMYK and the like."""
+    series, *others = tifffile.TiffFile(file).series
+    page = series.keyframe
+    if page.photometric not in (PHOTOMETRIC.MINISBLACK, PHOTOMETRIC.MINISWHITE, PHOTOMETRIC.RGB):
+        return None
+    if series.dtype.kind not in "buif":
+        raise ValueError(f"its values are of the type {series.dtype}")
+    axes = list(zip(series.axes, series.shape, strict=True))
+    channels = int(np.prod([size for axis, size in axes if axis in _CHANNEL_AXES]))
+    pages = int(np.prod([size for axis, size in axes if axis not in _IMAGE_AXES + "T"]))
+    pages *= 1 + sum(other.shape == series.shape for other in others)
+    if pages > 1 and channels == 1:
+        raise ValueError(
+            f"it is a stack of {pages} grey pages, and does not say whether they are channels of "
+            "one image or separate images; mark them as channels (in ImageJ: Stack to Hyperstack), "
+            "or save each page as a file"
+        )
+    kinds = page.extrasamples if channels == page.samplesperpixel else ()
+    has_alpha = bool(kinds) and kinds[-1] != EXTRASAMPLE.UNSPECIFIED
+    orientation = page.tags.valueof("Orientation", 1)
+
+    def decode(_: int | None) -> Decoded:
+        pixels = _in_full_range(_first_image(series), page.bitspersample)
+        colours, alpha = (pixels[..., :-1], pixels[..., -1]) if has_alpha else (pixels, None)
+        white = white_of(pixels.dtype)
+        if has_alpha and kinds[-1] == EXTRASAMPLE.ASSOCALPHA:  # already multiplied by the opacity
+            colours, alpha = (
+                np.minimum(colours, pixels[..., -1:]) + (white - pixels[..., -1:]),
+                None,
+            )
+        if page.photometric == PHOTOMETRIC.MINISWHITE:
+            colours = 1 - colours if colours.dtype.kind == "f" else ~colours
+        return Decoded(colours, alpha, orientation, page.tags.valueof("InterColorProfile"))
+
+    shape = upright_shape(page.imagelength, page.imagewidth, orientation)
+    dtype = np.dtype(np.uint8 if series.dtype.kind == "b" else series.dtype)
+    return Opened(Header(shape, channels - has_alpha, dtype), decode)
+
+
+def _first_image(series: Any) -> np.ndarray:
+    """All channels of the first slice and time point as (H, W, C), decoding no other pages."""
+    page = series.keyframe
+    # The leading axes of a series run over its pages.
+    count = next(i for i in range(series.ndim + 1) if np.prod(series.shape[i:]) <= page.size)
+    numbers = np.arange(series.size // page.size).reshape(series.shape[:count])
+    wanted = numbers[tuple(slice(None) if a in _CHANNEL_AXES else 0 for a in series.axes[:count])]
+    keys = np.ravel(wanted).tolist()
+    stack = series.asarray() if len(keys) == numbers.size else series.asarray(key=keys)
+    # `shaped` is (separate samples, depth, rows, columns, interleaved samples).
+    planes = stack.reshape(len(keys), *page.shaped)[:, :, 0].transpose(2, 3, 0, 1, 4)
+    return planes.reshape(page.imagelength, page.imagewidth, -1)
+
+
+def _in_full_range(pixels: np.ndarray, bits: int) -> np.ndarray:
+    """Stretch 1 to 15 bits to the 8 or 16 that hold them."""
+    pixels = pixels.astype(np.uint8) if pixels.dtype.kind == "b" else pixels
+    if not has_own_scale(pixels.dtype) or bits == 8 * pixels.itemsize:
+        return pixels
+    levels = np.linspace(0, white_of(pixels.dtype), 2**bits)
+    return np.rint(levels).astype(pixels.dtype)[pixels]
