@@ -1,12 +1,24 @@
-"""The error for a hypothesis that fails, and condition (18) on the size of an image."""
+"""The error for a hypothesis that fails, and the hypotheses that several lemmas share."""
 
 import numpy as np
 
 from poolcnn.checks import Shape, whole
 
+# How far float32 arithmetic may carry a probability out of [0, 1].
+_ROUNDING = 1e-6
+
 
 class HypothesisError(ValueError):
     """A lemma does not apply. The message names the hypothesis that fails."""
+
+
+def require_probabilities(values: np.ndarray, name: str, remedy: str) -> None:
+    """Raise a HypothesisError unless all values lie in [0, 1]."""
+    if not (np.abs(values - 0.5) <= 0.5 + _ROUNDING).all():
+        raise HypothesisError(
+            f"{name} run from {values.min():g} to {values.max():g}, so they are no "
+            f"probabilities; {remedy}"
+        )
 
 
 def padded_shape(image_shape: Shape, level: int) -> Shape:

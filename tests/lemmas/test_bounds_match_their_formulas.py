@@ -29,6 +29,18 @@ def test_lemma_16_is_attained_by_an_estimate_on_the_threshold():
         theory.excess_risk(eta, [[0.5], [0.5]])
 
 
+def test_logits_are_judged_as_the_probabilities_that_they_stand_for():
+    eta = np.linspace(0.01, 0.99, 50)
+    logits = np.log(eta / (1 - eta))
+    assert theory.excess_risk(eta, logits) > 0.01
+    assert theory.excess_risk(eta, logits, logits=True) == 0
+    assert theory.plug_in_bounds(eta, logits, logits=True) == pytest.approx((0, 0), abs=1e-12)
+    with pytest.raises(ValueError, match="eta comes first"):
+        theory.excess_risk(logits, eta)
+    with pytest.raises(ValueError, match="NaN"):
+        theory.excess_risk([0.1], [np.nan])
+
+
 @pytest.mark.parametrize(
     ("family", "sides", "weights"),
     [("subsample", (31, 16, 8), (10, 28, 46)), ("late-subsample", (31, 31, 31), (10, 48, 150))],

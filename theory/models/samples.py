@@ -12,6 +12,7 @@ import numpy as np
 
 from poolcnn.checks import whole
 
+from ..hypotheses import require_probabilities
 from .hierarchy import Feature, HierarchicalModel
 
 Seed = int | list[int] | tuple[int, ...] | np.random.Generator
@@ -104,11 +105,7 @@ def planted_parts(n: int, image_size: int, seed: Seed) -> Sample:
 def label_images(model: HierarchicalModel, images: np.ndarray, seed: Seed) -> Sample:
     """Draw Y from any model. The Bayes risk is that of an X drawn uniformly from `images`."""
     eta = np.asarray(model.eta(images))
-    if not ((eta >= 0) & (eta <= 1)).all():
-        raise ValueError(
-            f"the model's values run from {eta.min():g} to {eta.max():g}, so they are no "
-            "probabilities; clip its last g to [0, 1]"
-        )
+    require_probabilities(eta, "the model's values", "clip its last g to [0, 1]")
     labels = _labels(np.random.default_rng(seed), eta)
     return Sample(images, labels, eta, float(np.minimum(eta, 1 - eta).mean()), model)
 
