@@ -4,6 +4,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from typing import Any, NamedTuple
 
+import jax
 import jax.numpy as jnp
 import numpy as np
 from jax import Array
@@ -31,9 +32,12 @@ class Feature(NamedTuple):
     inputs: tuple[int, ...] = (0, 0, 0, 0)
 
 
-@dataclass(frozen=True)
+@jax.tree_util.register_static
+@dataclass(frozen=True, eq=False)
 class HierarchicalModel:
     """Definition 3. With pools of 1 it is Definition 2, and `from_tree` gives Definition 1.
+
+    To JAX a model is a constant: it can be jitted, and be an argument of a jitted function.
 
     Attributes:
         levels: The b_r features of each level r = 1…l. The last level has one.
@@ -44,6 +48,9 @@ class HierarchicalModel:
     pools: tuple[int, ...]
 
     def __post_init__(self) -> None:
+        # A compiled program is reused for the same model, so nothing may change it afterwards.
+        levels = (tuple(Feature(g, tuple(inputs)) for g, inputs in each) for each in self.levels)
+        object.__setattr__(self, "levels", tuple(levels))
         counts = [1, *map(len, self.levels)]
         if not self.levels or counts[-1] != 1 or 0 in counts:
             raise ValueError(
