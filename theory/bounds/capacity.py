@@ -2,9 +2,9 @@
 
 from bisect import bisect_left
 from math import e, log, prod
-from typing import NamedTuple
+from typing import NamedTuple, assert_never
 
-from poolcnn import FAMILIES, PoolCNN
+from poolcnn import FAMILIES, AveragePool, MaxPool, PoolCNN, Subsample
 from poolcnn.checks import whole
 from poolcnn.layers.grids import pooled_shape
 
@@ -79,13 +79,17 @@ def _polynomials(model: PoolCNN, channels: int) -> list[Polynomials]:
     layers: list[Polynomials] = []
     weights = 0
     for step in class_layout(model):
-        if isinstance(step, tuple):
-            size, width = step
-            weights += (size * size * channels + 1) * width
-            layers.append(Polynomials(prod(shape) * width, len(layers) + 1, weights))
-            channels = width
-        else:
-            shape = pooled_shape(shape, step.size)
+        match step:
+            case (size, width):
+                weights += (size * size * channels + 1) * width
+                layers.append(Polynomials(prod(shape) * width, len(layers) + 1, weights))
+                channels = width
+            case Subsample():  # Lemma 13 b: it adds no polynomial
+                shape = pooled_shape(shape, step.size)
+            case MaxPool() | AveragePool():
+                raise HypothesisError(f"Lemma 13 counts no sign patterns for {step}")
+            case _:
+                assert_never(step)
     degree, weights = len(layers) + 1, weights + channels
     comparisons = prod(model.bounds or shape) ** 2
     return [*layers, Polynomials(comparisons, degree, weights), Polynomials(1, degree, weights + 1)]

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from math import gcd
-from typing import NamedTuple
+from typing import NamedTuple, assert_never
 
 from poolcnn import Conv, Network
 from poolcnn.layers.kinds import Pooling
@@ -29,9 +29,11 @@ def read_blocks(net: Network) -> list[Block]:
     for layer in net.layers:
         if isinstance(layer, Conv):
             convs.append(layer)
-        else:
+        elif isinstance(layer, Pooling):
             runs.append(Block(convs, layer))
             convs = []
+        else:
+            assert_never(layer)
     if convs:
         runs.append(Block(convs, None))
 

@@ -10,6 +10,7 @@ import numpy as np
 
 from poolcnn import AveragePool, Conv, Layer, MaxPool, Network, Subsample
 from poolcnn.checks import one_of
+from poolcnn.layers.kinds import Pooling
 from poolcnn.networks.network import check_network
 
 from ..hypotheses import HypothesisError
@@ -73,11 +74,14 @@ def replace_average_pooling(net: Network) -> Network:
     channels = net.in_channels
     for layer in net.layers:
         channels = layer.channels_after(channels) or 0
-        if isinstance(layer, AveragePool):
-            kernel = np.tile(np.eye(channels) / layer.size**2, (layer.size, layer.size, 1, 1))
-            layers += [Conv(kernel, np.zeros(channels)), Subsample(layer.size)]
-        else:
-            layers.append(layer)
+        match layer:
+            case AveragePool(size):
+                kernel = np.tile(np.eye(channels) / size**2, (size, size, 1, 1))
+                layers += [Conv(kernel, np.zeros(channels)), Subsample(size)]
+            case Conv() | MaxPool() | Subsample():
+                layers.append(layer)
+            case _:
+                assert_never(layer)
     return _with_layers(net, layers, np.asarray(net.output_weights))
 
 
@@ -165,7 +169,7 @@ def _paper_form(net: Network) -> Network:
     layers: list[Layer] = []
     in_channels = channels = net.in_channels
     for convs, pool in blocks:
-        size = pool.size if isinstance(pool, MaxPool) else 1
+        size, after = _window_and_remainder(pool)
         if convs or size > 1:
             channels = width(convs[0]) if convs else channels
             layers += fill_block(
@@ -176,10 +180,22 @@ def _paper_form(net: Network) -> Network:
                 depth=depth,
             )
             in_channels = 2 * channels + 4
-        if pool:
-            layers.append(Subsample(pool.size) if isinstance(pool, MaxPool) else pool)
+        layers += after
     weights = np.asarray(net.output_weights)
     return _with_layers(net, layers, pad_with_zeros(weights, (in_channels, *weights.shape[1:])))
+
+
+def _window_and_remainder(pool: Pooling | None) -> tuple[int, list[Layer]]:
+    """The window whose maximum Lemma 1's block takes, and the layers that follow the block."""
+    match pool:
+        case None:
+            return 1, []
+        case MaxPool(size):
+            return size, [Subsample(size)]
+        case Subsample() | AveragePool():
+            return 1, [pool]
+        case _:
+            assert_never(pool)
 
 
 def _with_layers(net: Network, layers: Iterable[Layer], output_weights: np.ndarray) -> Network:
