@@ -1,10 +1,12 @@
 """NumPy's `.npz` files of images and labels."""
 
 import zipfile
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
 
+from .cells import own_group, value_of
 from .labelled import Data, Labelled, left_out
 
 MAX_BYTES = 8 * 2**30
@@ -16,8 +18,19 @@ def read_archive(path: Path) -> Data:
     suffixes = [suffix for suffix in ("_train", "", "_test") if f"x{suffix}" in arrays]
     if not suffixes or suffixes[:2] == ["_train", ""]:
         raise _layout_error(path, arrays)
-    train, *test = (_take_part(path, arrays, suffix) for suffix in suffixes)
-    return Data(train, test[0] if test else None, tuple(left_out("arrays", list(arrays))))
+    parts, notes = [], []
+    for suffix in suffixes:
+        part = _take_part(path, arrays, suffix)
+        if (missing := _missing(part.labels)).any():
+            names = [f"x{suffix}[{index}]" for index in np.flatnonzero(missing)]
+            notes += left_out("images without a label", names)
+            part = _with_whole_labels(part[~missing])
+        parts.append(part)
+    train, *test = parts
+    if not train:
+        raise ValueError(f"{path}: no image in x{suffixes[0]} has a label.")
+    notes += left_out("arrays", list(arrays))
+    return Data(train, test[0] if test and len(test[0]) else None, tuple(notes))
 
 
 def read_unlabelled(path: Path) -> tuple[str, np.ndarray]:
@@ -59,7 +72,28 @@ def _take_part(path: Path, arrays: dict[str, np.ndarray], suffix: str) -> Labell
         return (np.strings.decode(values) if values.dtype.kind == "S" else values).ravel()
 
     groups = column(f"groups{suffix}") if f"groups{suffix}" in arrays else None
+    if groups is not None:
+        groups = _with_own_groups(groups, f"{path}:x{suffix}")
     return Labelled(images, column(f"y{suffix}"), groups)
+
+
+def _missing(values: np.ndarray) -> np.ndarray:
+    return np.array([value_of(str(value)) is None for value in values.tolist()])
+
+
+def _with_whole_labels(part: Labelled) -> Labelled:
+    """Whole numbers had to be stored as floats to have NaN among them."""
+    if part.labels.dtype.kind == "f" and (part.labels % 1 == 0).all():
+        return replace(part, labels=part.labels.astype(int))
+    return part
+
+
+def _with_own_groups(groups: np.ndarray, place: str) -> np.ndarray:
+    """Give each image without a group a name of its own. Integers cannot lack one."""
+    if groups.dtype.kind in "iu":
+        return groups
+    names = (value_of(str(group)) for group in groups.tolist())
+    return np.array([name or own_group(f"{place}[{at}]") for at, name in enumerate(names)])
 
 
 def _layout_error(path: Path, arrays: dict[str, np.ndarray]) -> ValueError:

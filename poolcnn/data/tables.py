@@ -1,88 +1,130 @@
-"""CSV files: paths with labels as a spreadsheet saves them, and predictions for one to open."""
+"""Tables that list images with their labels."""
 
-import csv
-import io
-import re
 import unicodedata
-from collections.abc import Iterable
 from pathlib import Path
-from typing import Any, TextIO
 
 import numpy as np
 
-from ..endings import is_image_name
-from .labelled import Data, Labelled, left_out
+from .cells import own_group, value_of
+from .columns import (
+    UnclearLabels,
+    Wanted,
+    group_columns,
+    label_columns,
+    other_columns,
+    split_column,
+)
+from .labelled import Data, Labelled, left_out, some
+from .locating import Locator
+from .parts import testing_names, training_names
+from .predictions import unescaped
+from .predictions import write_predictions as write_predictions
+from .sheets import LABEL_NAMES, Sheet, letters, read_sheet
 
-# Headers are compared by their letters alone, and earlier names win.
-_HEADERS = {
-    "path": ("path", "filepath", "imagepath", "file", "filename", "imagefile", "image", "photo"),
-    "label": ("label", "labels", "class", "classname", "category", "target"),
-    "group": ("group", "groups", "groupid", "specimen", "specimenid"),
-}
-_DELIMITERS = ",;\t"
-_FORMULA = re.compile(r"(?![+-]\d*\.?\d*\Z)[=+\-@\t\r]")
 
-Row = tuple[int, list[str]]
-
-
-def read_table(path: Path) -> Data:
-    """Read a CSV file with the columns path, label and optionally group."""
-    try:
-        text = path.read_text(encoding="utf-8-sig")
-    except UnicodeDecodeError:
-        raise ValueError(f'{path}: the file is not UTF-8; save it as "CSV UTF-8".') from None
-    header, columns, rows = _find_table(path, text)
-    if repeated := [header[at] for at in columns.values() if header.count(header[at]) > 1]:
-        raise ValueError(f"{path}: two columns are named {repeated[0]}; rename one.")
-    if not rows:
-        raise ValueError(f"{path}: there are no rows below the header.")
-
-    images, labels, groups = [], [], []
-    for line, cells in rows:
-        if len(cells) > len(header):
-            raise ValueError(
-                f"{path}, line {line}: {len(cells)} cells under {len(header)} columns; put quotes "
-                "around names that contain the separator."
-            )
-        row = {name: cells[at] if at < len(cells) else "" for name, at in columns.items()}
-        if any("\n" in cell for cell in row.values()):
-            raise ValueError(f"{path}, line {line}: a cell spans lines; is a quote not closed?")
-        for name in ("path", "label"):
-            if not row[name]:
-                raise ValueError(f"{path}, line {line}: the {name} is empty.")
-        listed = row["path"].replace("\\", "/")
-        if not (image := _locate(path.parent, listed)):
-            raise ValueError(
-                f"{path}, line {line}: there is no file {path.parent / listed}; paths start from "
-                "the CSV file's folder."
-            )
-        images.append(image)
-        is_escaped = row["label"].startswith("'") and _FORMULA.match(row["label"], 1)
-        labels.append(row["label"][1:] if is_escaped else row["label"])
-        groups.append(row.get("group") or f" line {line}")  # no stripped cell can equal that
-
-    unused = [name for at, name in enumerate(header) if name and at not in columns.values()]
-    labelled = Labelled(
-        np.array(images, object), np.array(labels), np.array(groups) if "group" in columns else None
+def read_table(path: Path, wanted: Wanted) -> Data:
+    """Read a table with a column of images, labels, and optionally groups and parts."""
+    locator = Locator(path)
+    sheet = read_sheet(path, locator)
+    label_at, split_at = label_columns(sheet, wanted), split_column(sheet)
+    group_at = group_columns(sheet, wanted, label_at)
+    split_at = None if split_at in label_at else split_at
+    parts = [""] * len(sheet.rows) if split_at is None else sheet.column(split_at)
+    labels = _labels(sheet, label_at)
+    everything = Labelled(
+        np.array(_files(sheet, locator, parts), object),
+        np.array([label or "" for label in labels]),
+        np.array(_groups(sheet, group_at)) if group_at else None,
     )
-    notes = left_out("columns other than path, label and group", unused)
-    return Data(labelled, None, (*notes, *_look_alikes(labels)))
+
+    train = has_label = everything.labels != ""
+    test = np.zeros_like(train)
+    if split_at is not None:
+        names = set(np.array(parts)[has_label].tolist())
+        train = has_label & np.isin(parts, training_names(names))
+        best = [name.lower() for name in testing_names(names)[:1]]
+        test = has_label & np.isin(np.strings.lower(parts), best)
+    if not train.any():
+        raise UnclearLabels(f"{path}: no row for training has a label.")
+
+    def lines(chosen: np.ndarray) -> list[str]:
+        rows = (sheet.rows[index] for index in np.flatnonzero(chosen))
+        return [f"line {line} ({cells[sheet.image_column]})" for line, cells in rows]
+
+    unused = [at for at in other_columns(sheet) if at not in (*label_at, *group_at, split_at)]
+    notes = (
+        *_choices(sheet, wanted, label_at, group_at),
+        *left_out("rows without a label", lines(~has_label)),
+        *left_out(
+            "rows in neither the training nor the test part", lines(has_label & ~train & ~test)
+        ),
+        *left_out("other columns", [sheet.header[at] for at in unused]),
+        *_look_alikes(everything.labels[has_label].tolist()),
+    )
+    return Data(everything[train], everything[test] if test.any() else None, notes)
 
 
-def write_predictions(file: TextIO, rows: Iterable[tuple[str, Any, float]]) -> None:
-    """Write path, label and probability so that a spreadsheet takes no name for a formula."""
-    writer = csv.writer(file, lineterminator="\n")
-    writer.writerow(["path", "label", "probability"])
-    for path, label, probability in rows:
-        path = f"./{path}" if _FORMULA.match(path) else path
-        label = f"'{label}" if isinstance(label, str) and _FORMULA.match(label) else label
-        writer.writerow([path, label, f"{probability:.6f}"])
+def _files(sheet: Sheet, locator: Locator, parts: list[str]) -> list[Path]:
+    cells = sheet.column(sheet.image_column)
+    found = [locator.matches(cell, part) for cell, part in zip(cells, parts, strict=True)]
+    if missing := [row for row, files in enumerate(found) if not files]:
+        cell, later = cells[missing[0]], [sheet.rows[row].line for row in missing[1:]]
+        cause = f"there is no file {cell} in or below {locator.folder.absolute()}."
+        cause = cause if cell else "the path is empty."
+        raise sheet.error(missing[0], cause + f" More such lines: {some(later)}" * bool(later))
+    first: dict[Path, str] = {}
+    for row, (cell, files) in enumerate(zip(cells, found, strict=True)):
+        if len(files) > 1:
+            raise sheet.error(row, f"{cell} may be any of {some(files)}; give its whole path.")
+        # Paths from another machine can differ only in folders that do not exist here.
+        if first.setdefault(files[0], cell) != cell and not locator.exact(cell):
+            other = first[files[0]]
+            raise sheet.error(row, f"{cell} and {other} both lead to {files[0]}; give whole paths.")
+    return [files[0] for files in found]
 
 
-def _locate(folder: Path, name: str) -> Path | None:
-    # macOS stores an accent apart from its letter, and a spreadsheet joins them.
-    spellings = (name, *(unicodedata.normalize(form, name) for form in ("NFC", "NFD")))
-    return next(filter(Path.is_file, (folder / each for each in spellings)), None)
+def _labels(sheet: Sheet, columns: list[int]) -> list[str | None]:
+    if len(columns) > 1:
+        hot = ([at for at in columns if value_of(row.cells[at]) == "1"] for row in sheet.rows)
+        names = (sheet.header[ones[0]] if ones else None for ones in hot)
+        return [None if name == "Unlabeled" else name for name in names]  # Roboflow's column
+    cells = sheet.column(columns[0])
+    if broken := [row for row, cell in enumerate(cells) if "\n" in cell]:
+        raise sheet.error(broken[0], "the label spans lines; is a quote not closed?")
+    return [value_of(unescaped(cell)) for cell in cells]
+
+
+def _groups(sheet: Sheet, columns: list[int]) -> list[str]:
+    """One name for all rows that are linked through any of the columns."""
+    merged: dict[str, str] = {}
+
+    def final(name: str) -> str:
+        while name in merged:
+            name = merged[name]
+        return name
+
+    groups = []
+    for line, cells in sheet.rows:
+        values = {sheet.header[at]: value_of(cells[at]) for at in columns}
+        names = [f"{n} {v}" if len(columns) > 1 else v for n, v in values.items() if v is not None]
+        first, *others = dict.fromkeys(map(final, names or [own_group(f"{sheet.path}:{line}")]))
+        merged |= dict.fromkeys(others, first)
+        groups.append(first)
+    return [final(group) for group in groups]
+
+
+def _choices(sheet: Sheet, wanted: Wanted, label_at: list[int], group_at: list[int]) -> list[str]:
+    """Notes on the columns that were chosen without their names asking for it."""
+    label, notes = sheet.header[label_at[0]], []
+    if wanted.label is None and len(label_at) == 1 and letters(label) not in ("", *LABEL_NAMES):
+        notes.append(f"The labels are those of the column {label}.")
+    groups = " or ".join(sheet.header[at] for at in group_at)
+    if wanted.group is None and letters(groups) not in ("", "group"):
+        notes.append(
+            f"Images with the same {groups} stay on one side of every split; --group names "
+            'another column, or with "" none.'
+        )
+    return notes
 
 
 def _look_alikes(labels: list[str]) -> list[str]:
@@ -92,42 +134,3 @@ def _look_alikes(labels: list[str]) -> list[str]:
         spellings.setdefault(key, []).append(label)
     alike = (names for names in spellings.values() if len(names) > 1)
     return [f"These labels look alike, but are separate classes: {names!a}" for names in alike]
-
-
-def _find_table(path: Path, text: str) -> tuple[list[str], dict[str, int], list[Row]]:
-    """The header, the places of the known columns, and the rows of data."""
-    for delimiter in _DELIMITERS:
-        rows = _rows(path, text, delimiter)
-        for index, (_, cells) in enumerate(rows):
-            columns = _columns(cells)
-            if "path" in columns and "label" in columns:
-                return cells, columns, rows[index + 1 :]
-            if index == 0 and len(cells) == 2 and is_image_name(Path(cells[0])):
-                return ["path", "label"], {"path": 0, "label": 1}, rows
-            if any(is_image_name(Path(cell)) for cell in cells):
-                break  # the data have begun, and no later row is their header
-    raise ValueError(
-        f"{path}: found no header with the columns path and label; name them so, and separate "
-        "them by commas, semicolons or tabs."
-    )
-
-
-def _rows(path: Path, text: str, delimiter: str) -> list[Row]:
-    reader = csv.reader(io.StringIO(text), delimiter=delimiter, skipinitialspace=True)
-    rows = []
-    try:
-        for raw in reader:
-            cells = [cell.strip() for cell in raw]
-            while cells and not cells[-1]:
-                cells.pop()
-            if cells:
-                rows.append((reader.line_num, cells))
-    except csv.Error as error:
-        raise ValueError(f"{path}, line {reader.line_num}: {error}") from None
-    return rows
-
-
-def _columns(header: list[str]) -> dict[str, int]:
-    names = [re.sub(r"[\W_]", "", cell.lower()) for cell in header]
-    found = {key: [name for name in known if name in names] for key, known in _HEADERS.items()}
-    return {key: names.index(present[0]) for key, present in found.items() if present}

@@ -25,3 +25,14 @@ def prepare(preprocessing, X, size=3):
 def fitted(X, image_size=None, **options):
     images = load_images(X, image_size, **options)
     return images.preprocessing, images.pixels
+
+
+def touch(root, *names):
+    for name in names:
+        (root / name).parent.mkdir(parents=True, exist_ok=True)
+        (root / name).touch()
+    return root
+
+
+def labels_by_name(part):
+    return dict(zip((path.name for path in part.images), part.labels.tolist(), strict=True))

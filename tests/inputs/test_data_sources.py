@@ -1,4 +1,4 @@
-"""Folders, CSV files and archives give each image its label, and say what they leave out."""
+"""Folders and archives give each image its label, and say what they leave out."""
 
 import re
 
@@ -9,18 +9,7 @@ from numpy.testing import assert_array_equal
 from poolcnn import read_data
 from poolcnn.data import npz
 
-from .samples import noise
-
-
-def touch(root, *names):
-    for name in names:
-        (root / name).parent.mkdir(parents=True, exist_ok=True)
-        (root / name).touch()
-    return root
-
-
-def labels_by_name(part):
-    return dict(zip((path.name for path in part.images), part.labels.tolist(), strict=True))
+from .samples import labels_by_name, noise, touch
 
 
 def test_names_and_clutter_change_nothing(tmp_path):
@@ -87,64 +76,73 @@ def test_a_folder_without_classes_is_explained(tmp_path, name, message):
         read_data(touch(tmp_path, name))
 
 
-def table(tmp_path, text, encoding="utf-8"):
-    touch(tmp_path, "a.png", "sub/é, b.png")
-    (tmp_path / "labels.csv").write_bytes(text.encode(encoding))
-    return read_data(tmp_path / "labels.csv")
+@pytest.mark.parametrize(
+    ("train", "test"),
+    [
+        ("training_set", "eval"),
+        ("seg_train/seg_train", "seg_test/seg_test"),
+        ("TrainData", "later"),
+        ("all", "testset"),
+    ],
+)
+def test_folders_with_the_same_classes_are_parts(tmp_path, train, test):
+    touch(tmp_path, f"{train}/a/1.png", f"{train}/b/2.png", f"{test}/a/3.png", f"{test}/b/4.png")
+    data = read_data(tmp_path)
+    assert labels_by_name(data.train) == {"1.png": "a", "2.png": "b"}
+    assert (labels_by_name(data.test), data.notes) == ({"3.png": "a", "4.png": "b"}, ())
+
+
+def test_parts_may_lie_inside_the_classes(tmp_path):
+    data = read_data(touch(tmp_path, "a/train/1.png", "b/train/2.png", "b/test/3.png"))
+    assert labels_by_name(data.train) == {"1.png": "a", "2.png": "b"}
+    assert labels_by_name(data.test) == {"3.png": "b"}
+
+
+def test_parts_whose_names_tell_nothing_are_refused_but_can_be_joined(tmp_path):
+    touch(tmp_path, "x/a/1.png", "x/b/2.png", "y/a/3.png", "y/b/4.png")
+    with pytest.raises(ValueError, match=r"x, y look like parts.*which is for training"):
+        read_data(tmp_path)
+    assert read_data(tmp_path / "x", tmp_path / "y").train.labels.tolist() == list("abab")
+
+
+@pytest.mark.parametrize("unlabelled", ["test/unknown/9.png", "test/9.png"])
+def test_an_unlabelled_test_folder_does_not_hide_a_labelled_one(tmp_path, unlabelled):
+    data = read_data(touch(tmp_path, "train/a/1.png", "train/b/2.png", "val/b/3.png", unlabelled))
+    assert labels_by_name(data.test) == {"3.png": "b"}
+    assert data.notes[0].endswith("9.png")
+
+
+def test_masks_beside_their_images_are_left_out_and_named(tmp_path):
+    images = ["a/1.jpg", "a/2_img.png", "a/face_mask.png", "b/images/3.png", "masks/3.png"]
+    masks = ["a/1_mask.png", "a/1_mask_2.png", "a/1-GT.bmp", "a/2_mask.png", "b/masks/3.png"]
+    data = read_data(touch(tmp_path, *images, *masks))
+    assert data.train.images.tolist() == [tmp_path / name for name in images]
+    assert re.match(r"Left out masks .*\(5\).*1_mask\.png", data.notes[0])
+
+
+def test_sources_of_different_kinds_are_joined(tmp_path):
+    touch(tmp_path, "folder/0/a.png", "folder/1/b.png")
+    np.savez(tmp_path / "a.npz", x=noise(2, 8, 8), y=[1.0, 0.0], groups=[7, 7])
+    train = read_data(tmp_path / "folder", tmp_path / "a.npz").train
+    assert train.labels.tolist() == ["0", "1", "1", "0"]
+    assert_array_equal(train.images[3], noise(2, 8, 8)[1])
+    assert np.unique(train.groups, return_counts=True)[1].tolist() == [1, 1, 2]
 
 
 @pytest.mark.parametrize(
-    "text",
+    ("y", "groups", "labels"),
     [
-        'path,label\na.png,007\n"sub/é, b.png",NA\n',
-        "\ufeffPath;Label\r\na.png;007\r\nsub\\é, b.png;NA\r\n;\r\n",
-        "class\tFile name\n007\ta.png\nNA\tsub/é, b.png",
-        'My photos,,\n,,\n,path,label\n,a.png,007\n,,\n,"sub/é, b.png",NA\n',
-        "sep=;\npath;label\na.png;007\nsub/é, b.png;NA\n",
-        'path , label\ra.png , 007\r "sub/é, b.png", NA\r',
-        'a.png,007\n"sub/é, b.png",NA\n',
+        ([0, np.nan, 1, 1, 0], [np.nan, 5, np.nan, 5, 5], [0, 1, 1, 0]),
+        (["a", "None", "b", "b", "a"], ["nan", "p", "nan", "p", "p"], ["a", "b", "b", "a"]),
     ],
 )
-def test_a_table_is_read_as_spreadsheets_save_it(tmp_path, text):
-    data = table(tmp_path, text)
-    assert labels_by_name(data.train) == {"a.png": "007", "é, b.png": "NA"}
-    assert (data.train.groups, data.notes) == (None, ())
-
-
-@pytest.mark.parametrize(("stored", "listed"), [("\xe9", "e\u0301"), ("e\u0301", "\xe9")])
-def test_an_accent_in_a_path_may_be_joined_or_apart(tmp_path, stored, listed):
-    touch(tmp_path, f"{stored}.png")
-    assert table(tmp_path, f"path,label\n{listed}.png,x").train.images[0].is_file()
-
-
-def test_labels_that_look_alike_are_kept_apart_and_pointed_out(tmp_path):
-    data = table(tmp_path, "path,label\na.png,big cat\na.png,Big\u00a0cat\na.png,dog")
-    assert len(set(data.train.labels)) == 3
-    assert data.notes[0].endswith(r"['Big\xa0cat', 'big cat']")
-
-
-def test_an_empty_group_links_nothing_and_other_columns_are_named(tmp_path):
-    data = table(tmp_path, "path,label,group,patient\n" + "a.png,x,g,1\n" * 2 + "a.png,y\n" * 2)
+def test_missing_values_in_an_archive_are_no_class_and_no_group(tmp_path, y, groups, labels):
+    np.savez(tmp_path / "a.npz", x=noise(5, 8, 8), y=y, groups=groups)
+    data = read_data(tmp_path / "a.npz")
+    assert repr(data.train.labels.tolist()) == repr(labels)
+    assert_array_equal(data.train.images, noise(5, 8, 8)[[0, 2, 3, 4]])
     assert np.unique(data.train.groups, return_counts=True)[1].tolist() == [1, 1, 2]
-    assert "patient" in data.notes[0]
-
-
-@pytest.mark.parametrize(
-    ("text", "message"),
-    [
-        ("path,label\na.png,x\nb.png,y", r"line 3: there is no file .*b\.png"),
-        ("path,label\na.png,", "line 2: the label is empty"),
-        ("path,label\na.png,x,y", "line 2: 3 cells under 2 columns"),
-        ('path,label\na.png,"x\na.png,y\n', "line 3: .*quote"),
-        ("path,label,label\na.png,x,y", "two columns"),
-        ("path,label\n", "no rows"),
-        ("where,what\na.png,x", "no header"),
-        ("path,label\na.png,é", "CSV UTF-8"),
-    ],
-)
-def test_a_faulty_table_names_the_line_and_cause(tmp_path, text, message):
-    with pytest.raises(ValueError, match=rf"labels\.csv.*{message}"):
-        table(tmp_path, text, "cp1252")
+    assert data.notes == ("Left out images without a label (1): x[1]",)
 
 
 def test_an_archive_gives_its_parts(tmp_path):
