@@ -95,3 +95,20 @@ def test_each_output_gets_a_subsampling_and_a_dense_map_of_its_own():
 def test_a_dense_map_needs_a_stride():
     with pytest.raises(theory.HypothesisError, match="no stride to move"):
         theory.rewrite_onnx(model(f"{MAPS} {{ y = Relu(x) }}"), "late-subsample", dense_map=True)
+
+
+@pytest.mark.parametrize("family", ["subsample", "late-subsample"])
+def test_sizes_that_the_exporter_computes_in_the_graph_are_worked_out(family):
+    # As Keras writes it: a padding from the map's size, idle casts, and a flattening by the batch.
+    text = f"""(float[N,2,12,12] x) => (float[?,3] y) {{
+        a = {STRIDED}(x, w) s = Shape(a) side = Gather(s, two) extra = Div(side, six)
+        pads = Concat<axis=0>(none, extra, extra) b = Pad(a, pads)
+        p = MaxPool<kernel_shape=[3,3], strides=[2,2]>(b) c = Cast<to=1>(p)
+        t = Shape(p) batch = Gather(t, zero) flat = Concat<axis=0>(batch, rest)
+        f = Reshape(c, flat) y = MatMul(f, m) }}"""
+    numbers = {"zero": [0], "two": [2], "six": [6], "rest": [-1], "none": [0] * 6}
+    original = model(text, w=(2, 2, 2, 2), m=(18, 3), **numbers)
+    result = theory.rewrite_onnx(original, family)
+    assert_same(original, result.model, x=whole_numbers((3, 2, 12, 12)))
+    late = family == "late-subsample"
+    assert (operators(result.model).count("Slice"), result.after.layers) == (late, 6 + late)

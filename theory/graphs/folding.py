@@ -73,7 +73,7 @@ def _readers(
             continue
         if name not in node.input[:1] or name in node.input[1:]:
             return None
-        if op == "Identity" or (op == "Dropout" and not optional_input(node, 2)):
+        if _changes_nothing(graph, node):
             found = _readers(graph, node.output[0], shape, order, flat)
         elif op in ("Flatten", "Reshape"):
             found = _readers(graph, node.output[0], shape, order, True)
@@ -87,6 +87,13 @@ def _readers(
             return None
         readers += found
     return readers
+
+
+def _changes_nothing(graph: Graph, node: NodeProto) -> bool:
+    if operator(node) == "Cast":
+        return attribute(node, "to") == graph.type(node.input[0]).element
+    is_training = optional_input(node, 2)
+    return operator(node) == "Identity" or (operator(node) == "Dropout" and not is_training)
 
 
 def _conv(graph: Graph, node: NodeProto, order: tuple[int, ...]) -> _Reader | None:

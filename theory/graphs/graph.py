@@ -5,16 +5,11 @@ from collections.abc import Iterator
 from functools import cached_property
 
 import numpy as np
-from onnx import GraphProto, ModelProto, NodeProto, helper, numpy_helper
+from onnx import GraphProto, ModelProto, NodeProto, numpy_helper
 
+from .constants import REARRANGING, evaluate, is_replaceable
 from .nodes import attribute, names_read, operator, opset, optional_input, subgraphs
 from .shapes import InputShapes, Shape, TensorType, inferred, tensor_types
-
-# What exporters put between a constant and the node that reads it.
-_REARRANGING = {
-    *("Cast", "Concat", "Constant", "ConstantOfShape", "Identity", "Reshape", "Slice", "Squeeze"),
-    *("Transpose", "Unsqueeze"),
-}
 
 
 class Graph:
@@ -35,6 +30,11 @@ class Graph:
         self._stored = {tensor.name: tensor for tensor in proto.initializer}
         self._inputs = {value.name for value in proto.input}
         self._types = tensor_types(typed)
+        self._settled = {
+            node.output[0]: node
+            for node, own in zip(typed.node, self.nodes, strict=True)
+            if node.op_type != own.op_type
+        }
         self._constants: dict[str, np.ndarray | None] = {}
         self.inner = [
             Graph(model, *pair, self)
@@ -111,21 +111,14 @@ class Graph:
         return tensor_types(self.proto if self.outer else inferred(self.model, keep_stated=True))
 
     def _evaluate(self, name: str) -> np.ndarray | None:
-        if name in self._stored:
-            # From IR version 4, an initializer that is also an input is only that input's default.
-            replaceable = name in self._inputs and self.model.ir_version >= 4
-            return None if replaceable else numpy_helper.to_array(self._stored[name])
-        node = self._writers.get(name)
-        if node is None or operator(node) not in _REARRANGING:
+        if tensor := self._stored.get(name):
+            return None if is_replaceable(self.model, tensor) else numpy_helper.to_array(tensor)
+        node = self._settled.get(name) or self._writers.get(name)
+        if node is None or operator(node) not in REARRANGING:
             return None
-        if operator(node) == "Constant" and (value := attribute(node, "value")):
-            return numpy_helper.to_array(value)
-        inputs = {source: self.constant(source) for source in node.input if source}
-        if any(value is None for value in inputs.values()):
-            return None
-        from onnx.reference import ReferenceEvaluator  # slow to import, and seldom needed
-
-        values = [helper.make_empty_tensor_value_info(entry) for entry in (*inputs, name)]
-        alone = helper.make_graph([node], "constant", values[:-1], values[-1:])
-        [result] = ReferenceEvaluator(alone, opsets={"": self.opset}).run(None, inputs)
-        return np.asarray(result)
+        inputs = {}
+        for source in filter(None, node.input):
+            if (value := self.constant(source)) is None:
+                return None
+            inputs[source] = value
+        return evaluate(node, inputs, self.opset)

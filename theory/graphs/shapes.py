@@ -7,6 +7,7 @@ from typing import NamedTuple
 from onnx import GraphProto, ModelProto, NodeProto, TensorProto, ValueInfoProto, shape_inference
 from onnx.checker import ValidationError
 
+from .constants import settle_arithmetic
 from .nodes import attribute, changed, find_all, operator
 from .windows import POOLINGS, pads, pads_to_same_size, rounded_up, stated_windows
 
@@ -44,8 +45,9 @@ def inferred(
 ) -> GraphProto:
     """A copy of the model's graph, without weights, that states every type that can be inferred.
 
-    Shapes follow from the inputs alone unless `keep_stated`, because files whose inputs were made
-    symbolic afterwards often still state the old sizes inside.
+    It has the same nodes in the same order, but those that compute fixed sizes have become
+    constants. Shapes follow from the inputs alone unless `keep_stated`, because files whose inputs
+    were made symbolic afterwards often still state the old sizes inside.
     """
     outline = ModelProto()
     outline.CopyFrom(model)
@@ -68,10 +70,14 @@ def inferred(
                 value.type.tensor_type.shape.dim[index].dim_value = sizes[index]
             elif dim is None:  # some exporters write −1, which inference would compute with
                 value.type.tensor_type.shape.dim[index].ClearField("dim_value")
-    try:
-        return shape_inference.infer_shapes(outline, data_prop=True).graph
-    except (shape_inference.InferenceError, ValidationError) as error:
-        raise ValueError(f"this is not a valid ONNX model: {error}") from None
+    while True:  # a padding may follow from a size, and the next size from that padding
+        try:
+            typed = shape_inference.infer_shapes(outline, data_prop=True).graph
+        except (shape_inference.InferenceError, ValidationError) as error:
+            raise ValueError(f"this is not a valid ONNX model: {error}") from None
+        shapes = {name: shape for name, (_, shape) in tensor_types(typed).items()}
+        if not settle_arithmetic(outline, shapes):
+            return typed
 
 
 def _without_ceil_mode(node: NodeProto) -> NodeProto:

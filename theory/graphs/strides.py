@@ -1,5 +1,6 @@
 """Lemmas 3 and 4 on a graph: all strides move to one subsampling, after the last local node."""
 
+import numpy as np
 from onnx import ModelProto, NodeProto, helper
 
 from ..hypotheses import HypothesisError
@@ -7,7 +8,7 @@ from .editing import Editor, Patch
 from .graph import Graph
 from .lattices import DenseMap, subsample
 from .local import LocalNode, plain_axis
-from .nodes import label, names_read
+from .nodes import attribute, changed, label, names_read, operator
 
 
 def defer_strides(model: ModelProto, *, dense_filters: bool, dense_map: bool) -> list[str]:
@@ -27,6 +28,10 @@ def defer_strides(model: ModelProto, *, dense_filters: bool, dense_map: bool) ->
 
     for node in graph.nodes:
         read, form = names_read(node), None
+        if operator(node) == "Shape":  # it reads no entries, so the strides can pass it by
+            if read <= patches.keys() and _reads_no_strided_size(graph, node, maps[node.input[0]]):
+                editor.replace(node).nodes.append(changed(node, [maps[node.input[0]].name]))
+            continue
         if beyond.isdisjoint(read):
             inputs = [maps.get(name) or _as_it_is(graph, name) for name in node.input]
             form = LocalNode(graph, node, inputs, dense_filters).dense_form()
@@ -39,15 +44,15 @@ def defer_strides(model: ModelProto, *, dense_filters: bool, dense_map: bool) ->
             continue
         for name in read & patches.keys():
             stops.setdefault(name, []).append(node)
-        if read & (beyond | patches.keys()):
+        if not (beyond.isdisjoint(read) and patches.keys().isdisjoint(read)):
             beyond.update(node.output)
 
     notes = []
     for name, patch in patches.items():
+        subsample(patch, maps[name], graph.opset)  # the editor drops those that nothing reads
+        patch.finish(name)
         if name not in stops and name not in graph.outputs:
             continue
-        subsample(patch, maps[name], graph.opset)
-        patch.finish(name)
         reader = label(stops[name][0]) if name in stops else f"the output {name!r}"
         steps = "×".join(str(stride) for stride in maps[name].strides if stride > 1)
         notes.append(f"A subsampling by {steps} comes before {reader}.")
@@ -58,6 +63,17 @@ def defer_strides(model: ModelProto, *, dense_filters: bool, dense_map: bool) ->
         raise HypothesisError("there is no dense map to add: the model has no stride to move")
     editor.apply()
     return notes
+
+
+def _reads_no_strided_size(graph: Graph, node: NodeProto, dense: DenseMap) -> bool:
+    """Whether a Shape serves only for sizes that the dense map shares, such as the batch's."""
+    strides = np.array(dense.strides[attribute(node, "start") : attribute(node, "end")])
+    if node.output[0] not in graph.outputs:
+        readers = graph.readers[node.output[0]]
+        picks = [graph.constant(r.input[1]) if operator(r) == "Gather" else None for r in readers]
+        if all(pick is not None and np.all(strides[pick] == 1) for pick in picks):
+            return True
+    return bool(np.all(strides == 1))
 
 
 def _as_it_is(graph: Graph, name: str) -> DenseMap | None:
