@@ -15,6 +15,7 @@ from .constructions.embedding import embed_network as embed_network
 from .constructions.maximum import lean_max_block as lean_max_block
 from .constructions.maximum import paper_max_block as paper_max_block
 from .constructions.rewrites import defer_subsampling as defer_subsampling
+from .constructions.rewrites import replace_average_pooling as replace_average_pooling
 from .constructions.rewrites import replace_max_pooling as replace_max_pooling
 from .constructions.rewrites import rewrite as rewrite
 from .constructions.rewrites import write_out_filters as write_out_filters
