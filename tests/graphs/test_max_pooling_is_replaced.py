@@ -220,3 +220,19 @@ def test_a_model_that_rounding_changes_is_refused():
         e = Exp(x) p = MaxPool<kernel_shape=[3,3], pads=[1,1,1,1]>(e) peaks = Equal(p, e) }"""
     with pytest.raises(theory.HypothesisError, match="changes the output 'peaks'"):
         theory.rewrite_onnx(model(text), "subsample")
+
+
+def test_a_model_that_masks_with_a_huge_number_is_refused():
+    text = f"{MAPS} {{ g = Greater(x, least) m = Where(g, x, mask) y = MaxPool<{HALVE}>(m) }}"
+    original = model(text, least=np.float32(-2), mask=np.float32(-1e30))
+    with pytest.raises(theory.HypothesisError, match="changes the output 'y'"):
+        theory.rewrite_onnx(original, "subsample")
+
+
+def test_the_check_tries_sizes_until_a_large_window_fits():
+    result = theory.rewrite_onnx(
+        pooling("kernel_shape=[100,100], strides=[100,100]", "N,1,H,W"), "subsample"
+    )
+    assert result.input_shapes == {"x": (1, 1, 224, 224)}
+    with pytest.raises(ValueError, match="smaller than a pooling's window; give a shape"):
+        theory.rewrite_onnx(pooling("kernel_shape=[300,300]", "N,1,H,W"), "subsample")

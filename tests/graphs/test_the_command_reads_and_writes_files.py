@@ -90,6 +90,7 @@ def test_external_data_outside_the_models_folder_is_not_read(path, tmp_path, how
         (network().SerializeToString()[:200], "cut short"),
         (model("(float[2] x) => (float[2] y) { y = Relu(z) }"), "not a valid ONNX model"),
         (model("(float[2] x) => (float[2] y) { y = local.Own(x) }"), "cannot load the model"),
+        (pooling("kernel_shape=[20,20]"), "has a negative size"),
         (pooling(HALVE, "1,2,100000,100000"), "the limit is"),
         (model("(float[9] x) => (float[9] y) { n = Sub(x, x) y = Div(n, n) }"), "gives NaN"),
     ],

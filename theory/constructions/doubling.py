@@ -22,11 +22,6 @@ def maximum_of_two(signed: bool = False) -> tuple[np.ndarray, np.ndarray]:
 
     This is max(a, b) = a + σ(b − a). A non-negative a passes a ReLU as it is, and a `signed` one
     takes a third neuron, since a = σ(a) − σ(−a).
-
-    Examples:
-        >>> weights, signs = maximum_of_two(signed=True)
-        >>> int(signs @ np.maximum(weights @ (-5, -3), 0))
-        -3
     """
     neurons = 3 if signed else 2
     return np.array([[1, 0], [-1, 1], [-1, 0]])[:neurons], np.array([1, 1, -1])[:neurons]

@@ -13,7 +13,7 @@ from .graph import Graph
 from .nodes import find_all
 from .report import describe
 from .running import RunError, Session
-from .shapes import InputShapes
+from .shapes import InputShapes, check_maps_exist
 from .trials import check_tensor_sizes, random_inputs, trial_shapes, windows_fit
 
 TOLERANCE = 1e-4  # as a share of an output's largest entry
@@ -36,6 +36,7 @@ class Check:
     def __init__(self, original: ModelProto, input_shapes: InputShapes) -> None:
         self._original = original
         self._trials = trial_shapes(original, input_shapes)
+        check_maps_exist(original)
         self._run = _load(original, "model")
 
     def compare(self, rewritten: ModelProto) -> Comparison:
@@ -50,23 +51,25 @@ class Check:
             before, after = (Graph.of(model, shapes) for model in models)
             check_tensor_sizes(before)
             check_tensor_sizes(after)
-            if not windows_fit(before) and shapes is not self._trials[-1]:
-                continue
-            try:
-                differences = [
-                    _difference(expected, run_rewritten(inputs), tolerance)
-                    for inputs, expected in self._examples(shapes, obstacles)
-                ]
-            except RunError as error:
-                raise HypothesisError(f"the rewritten model does not run: {error}") from None
-            if differences:
-                found.append(Comparison(count(before), count(after), shapes, max(differences)))
+            if not windows_fit(before) and windows_fit(Graph.of(models[0])):
+                obstacles.append(f"{describe(shapes)} is smaller than a pooling's window")
+            elif examples := list(self._examples(shapes, obstacles)):
+                try:
+                    pairs = [(expected, run_rewritten(inputs)) for inputs, expected in examples]
+                except RunError as error:
+                    raise HypothesisError(f"the rewritten model does not run: {error}") from None
+                difference = max(
+                    _difference(name, old[name], new[name], tolerance)
+                    for old, new in pairs
+                    for name in old
+                )
+                found.append(Comparison(count(before), count(after), shapes, difference))
             if len(found) == _ENOUGH_SHAPES:
                 break
         if not found:
             advice = "; give a shape that it takes, with --input-shape or input_shapes"
             advice = advice if len(self._trials) > 1 else ""
-            raise ValueError(f"cannot check the rewrite, since {obstacles[0]}{advice}")
+            raise ValueError(f"cannot check the rewrite, since {obstacles[-1]}{advice}")
         return found[0]._replace(difference=max(entry.difference for entry in found))
 
     def _examples(
@@ -107,21 +110,20 @@ def _has_nan(array: np.ndarray) -> bool:
     return array.dtype.kind == "f" and bool(np.isnan(array).any())
 
 
-def _difference(expected: dict[str, Any], actual: dict[str, Any], tolerance: float) -> float:
-    largest = 0.0
-    for name, value in expected.items():
-        old, new = list(_arrays(value)), list(_arrays(actual[name]))
-        same_shapes = [array.shape for array in old] == [array.shape for array in new]
-        share = max(map(_share, old, new), default=0.0) if same_shapes else np.inf
-        if not share <= tolerance:
-            amount = f"by {share:.1e} of its largest entry" if np.isfinite(share) else "outright"
-            raise HypothesisError(
-                f"the rewrite changes the output {name!r} {amount} on random inputs, where "
-                f"{tolerance:.0e} is allowed. Rounding can do that if the model draws random "
-                "numbers, tests pooled values for equality, or pools infinite or huge ones"
-            )
-        largest = max(largest, share)
-    return largest
+def _difference(name: str, expected: Any, actual: Any, tolerance: float) -> float:
+    """By what share of its largest entry an output differs, if that is within `tolerance`."""
+    old, new = list(_arrays(expected)), list(_arrays(actual))
+    share = np.inf
+    if [array.shape for array in old] == [array.shape for array in new]:
+        share = max(map(_share, old, new), default=0.0)
+    if share > tolerance:
+        amount = f"by {share:.1e} of its largest entry" if np.isfinite(share) else "outright"
+        raise HypothesisError(
+            f"the rewrite changes the output {name!r} {amount} on random inputs, where "
+            f"{tolerance:.0e} is allowed. That can happen if the model draws random numbers, "
+            "tests pooled values for equality, or pools infinite or huge ones"
+        )
+    return share
 
 
 def _share(old: np.ndarray, new: np.ndarray) -> float:

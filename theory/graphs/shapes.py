@@ -70,14 +70,25 @@ def inferred(
                 value.type.tensor_type.shape.dim[index].dim_value = sizes[index]
             elif dim is None:  # some exporters write −1, which inference would compute with
                 value.type.tensor_type.shape.dim[index].ClearField("dim_value")
-    while True:  # a padding may follow from a size, and the next size from that padding
-        try:
+    try:
+        while True:  # a padding may follow from a size, and the next size from that padding
             typed = shape_inference.infer_shapes(outline, data_prop=True).graph
-        except (shape_inference.InferenceError, ValidationError) as error:
-            raise ValueError(f"this is not a valid ONNX model: {error}") from None
-        shapes = {name: shape for name, (_, shape) in tensor_types(typed).items()}
-        if not settle_arithmetic(outline, shapes):
-            return typed
+            shapes = {name: shape for name, (_, shape) in tensor_types(typed).items()}
+            if not settle_arithmetic(outline, shapes):
+                return typed
+    except (shape_inference.InferenceError, ValidationError, ValueError) as error:
+        raise ValueError(f"this is not a valid ONNX model: {error}") from None
+
+
+def check_maps_exist(model: ModelProto) -> None:
+    """Refuse a model in which a map shrinks below nothing, since onnxruntime can crash on it."""
+    graph = inferred(model)
+    for value in (*graph.value_info, *graph.output):
+        if any(dim.dim_value < 0 for dim in value.type.tensor_type.shape.dim):
+            raise ValueError(
+                f"this is not a valid ONNX model: the tensor {value.name!r} has a negative size, "
+                "so the input is too small for the filters"
+            )
 
 
 def _without_ceil_mode(node: NodeProto) -> NodeProto:

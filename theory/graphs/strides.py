@@ -28,8 +28,8 @@ def defer_strides(model: ModelProto, *, dense_filters: bool, dense_map: bool) ->
 
     for node in graph.nodes:
         read, form = names_read(node), None
-        if operator(node) == "Shape":  # it reads no entries, so the strides can pass it by
-            if read <= patches.keys() and _reads_no_strided_size(graph, node, maps[node.input[0]]):
+        if operator(node) == "Shape" and read <= patches.keys():  # it reads no entries
+            if _reads_no_strided_size(graph, node, maps[node.input[0]]):
                 editor.replace(node).nodes.append(changed(node, [maps[node.input[0]].name]))
             continue
         if beyond.isdisjoint(read):

@@ -24,7 +24,10 @@ def fed_inputs(model: ModelProto) -> dict[str, TensorType]:
     inputs = {v.name: tensor_type(v) for v in model.graph.input if v.name not in stored}
     for name, (element, _) in inputs.items():
         if not element or helper.tensor_dtype_to_np_dtype(element).kind not in "biuf":
-            raise ValueError(f"cannot check a rewrite, since the input {name!r} is not numbers")
+            raise ValueError(
+                f"cannot check the rewrite, since the input {name!r} is not a tensor that NumPy "
+                "can fill with random numbers"
+            )
     return inputs
 
 
@@ -95,5 +98,5 @@ def random_inputs(model: ModelProto, shapes: InputShapes) -> Iterator[dict[str, 
         return np.asarray(values).astype(dtype)
 
     types = fed_inputs(model).items()
-    for bounds in ((0, 1), (-3, 3), (-3, 0)):
+    for bounds in ((0, 1), (-3, 3), (-3, -1)):
         yield {name: draw(element, tuple(shapes[name]), *bounds) for name, (element, _) in types}
