@@ -1,9 +1,15 @@
 """Builds an ONNX graph node by node."""
 
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import numpy as np
-from onnx import NodeProto, TensorProto, helper, numpy_helper
+from numpy.typing import DTypeLike
+from onnx import ModelProto, NodeProto, TensorProto, ValueInfoProto, helper, numpy_helper
+
+Ports = Mapping[str, tuple[DTypeLike, Sequence[str | int]]]  # a type and a shape for each name
+
+_OPSET, _IR_VERSION = 18, 8
 
 
 class Graph:
@@ -19,8 +25,30 @@ class Graph:
         self.nodes.append(helper.make_node(op, names, [name], **attributes))
         return name
 
+    def model(
+        self, inputs: Ports, outputs: Ports, metadata: dict[str, str] | None = None
+    ) -> ModelProto:
+        """The finished graph, with these inputs and outputs."""
+        model = helper.make_model(
+            helper.make_graph(
+                self.nodes, "poolcnn", _described(inputs), _described(outputs), self.constants
+            ),
+            producer_name="poolcnn",
+            ir_version=_IR_VERSION,
+            opset_imports=[helper.make_opsetid("", _OPSET)],
+        )
+        helper.set_model_props(model, metadata or {})
+        return model
+
     def _constant(self, value: Any) -> str:
         array, name = np.asarray(value), f"constant_{len(self.constants)}"
         array = array.astype({"f": np.float32, "i": np.int64}.get(array.dtype.kind, array.dtype))
         self.constants.append(numpy_helper.from_array(array, name))
         return name
+
+
+def _described(ports: Ports) -> list[ValueInfoProto]:
+    return [
+        helper.make_tensor_value_info(name, helper.np_dtype_to_tensor_dtype(np.dtype(dtype)), shape)
+        for name, (dtype, shape) in ports.items()
+    ]

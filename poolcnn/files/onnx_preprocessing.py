@@ -1,12 +1,11 @@
 """The preparation of images as ONNX nodes."""
 
 import numpy as np
+from onnx import TensorProto
 
 from ..checks import Shape
 from ..inputs.preprocessing import VARIANCE_FLOOR, Preprocessing
 from .onnx_graph import Graph
-
-_ROWS_COLUMNS = [2, 3]
 
 
 def prepared(graph: Graph, images: str, preprocessing: Preprocessing) -> str:
@@ -22,19 +21,53 @@ def prepared(graph: Graph, images: str, preprocessing: Preprocessing) -> str:
 
 
 def _letterboxed(graph: Graph, x: str, frame: Shape) -> str:
-    """`resizing.letterbox`, for a size that is known only when the graph runs."""
-    size = graph("Shape", x, start=2)
-    other = graph("Gather", size, [1, 0])
-    # Each side's length if the other side fills the frame, rounded to the nearest whole number.
-    doubled = graph("Add", graph("Mul", size, [2 * frame[1], 2 * frame[0]]), other)
-    scaled = graph("Max", graph("Div", doubled, graph("Mul", other, 2)), 1)
-    other_fits = graph("Gather", graph("LessOrEqual", scaled, frame), [1, 0])
-    fitted = graph("Where", other_fits, frame, scaled)
-    sizes = graph("Concat", graph("Shape", x, end=2), fitted, axis=0)
-    x = graph("Resize", x, "", "", sizes, mode="linear", antialias=1, exclude_outside=1)
+    """`resizing.letterbox`, for a size that is known only when the graph runs.
 
-    spare = graph("Sub", frame, fitted)
-    before = graph("Div", spare, 2)
-    pads = graph("Concat", [0, 0], before, [0, 0], graph("Sub", spare, before), axis=0)
-    mean = graph("ReduceMean", x, _ROWS_COLUMNS)
-    return graph("Add", graph("Pad", graph("Sub", x, mean), pads), mean)
+    Runtimes disagree on the `Resize` operator, so this multiplies by two matrices instead.
+    """
+    shape = graph("Shape", x)
+    sides = [graph("Gather", shape, axis) for axis in (2, 3)]
+    # Each side's length if the other side fills the frame, rounded to the nearest whole number.
+    scaled = []
+    for own, other, other_frame in zip(sides, sides[::-1], frame[::-1], strict=True):
+        doubled = graph("Add", graph("Mul", own, 2 * other_frame), other)
+        scaled.append(graph("Max", graph("Div", doubled, graph("Mul", other, 2)), 1))
+    matrices, masks = [], []
+    for axis, other_axis in ((0, 1), (1, 0)):
+        other_fits = graph("LessOrEqual", scaled[other_axis], frame[other_axis])
+        fitted = graph("Where", other_fits, frame[axis], scaled[axis])
+        matrix, mask = _filter_matrix(graph, sides[axis], fitted, frame[axis])
+        matrices.append(matrix)
+        masks.append(mask)
+    x = graph(
+        "MatMul", graph("MatMul", matrices[0], x), graph("Transpose", matrices[1], perm=[1, 0])
+    )
+
+    # The margin is 0 so far, and gets the mean of the rest.
+    inside = graph("Mul", masks[0], graph("Transpose", masks[1], perm=[1, 0]))
+    mean = graph("Div", graph("ReduceMean", x, [2, 3]), graph("ReduceMean", inside, [0, 1]))
+    return graph("Add", x, graph("Mul", mean, graph("Sub", 1.0, inside)))
+
+
+def _filter_matrix(graph: Graph, old: str, new: str, frame: int) -> tuple[str, str]:
+    """The weights (frame, old) that resize to `new` pixels in the middle of `frame`.
+
+    The second result (frame, 1) is 1 for those pixels, and 0 for the margin. Positions are whole
+    multiples of 1 / (2 · old · new), so that a runtime with coarse floats still gets them right.
+    """
+
+    def centres(indices: str, spacing: str) -> str:
+        return graph("Mul", graph("Add", graph("Mul", indices, 2), 1), spacing)
+
+    def positive_part(whole: str) -> str:
+        return graph("Cast", graph("Max", whole, 0), to=TensorProto.FLOAT)
+
+    margin = graph("Div", graph("Sub", frame, new), 2)
+    targets = graph("Sub", np.arange(frame)[:, None], margin)
+    offsets = graph("Sub", centres(targets, old), centres(graph("Range", 0, old, 1), new))
+    distances = graph("Max", offsets, graph("Sub", 0, offsets))
+    weights = positive_part(graph("Sub", graph("Mul", graph("Max", old, new), 2), distances))
+    depth = graph("Min", graph("Add", targets, 1), graph("Sub", new, targets))
+    mask = positive_part(graph("Min", depth, 1))
+    totals = graph("Max", graph("ReduceSum", weights, [1]), 1.0)
+    return graph("Mul", weights, graph("Div", mask, totals)), mask

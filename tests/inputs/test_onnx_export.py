@@ -19,11 +19,13 @@ from .samples import noise
 def assert_same_answers(classifier, path, *batches):
     export_onnx(classifier, path)
     onnx.checker.check_model(path, full_check=True)
+    assert "Resize" not in {node.op_type for node in onnx.load(path).graph.node}  # runtimes differ
     session = onnxruntime.InferenceSession(path)
     for images in batches:
-        labels, probabilities = session.run(None, {"images": images.astype("f4")})
+        labels, probabilities, indices = session.run(None, {"images": images.astype("f4")})
         assert_allclose(probabilities, classifier.predict_proba(images), atol=2e-5)
         assert labels.tolist() == classifier.predict(images).tolist()
+        assert classifier.classes_[indices].tolist() == labels.tolist()
         assert np.ptp(probabilities[:, 0]) > 1e-3
     return session.get_modelmeta().custom_metadata_map
 
@@ -32,7 +34,7 @@ def assert_same_answers(classifier, path, *batches):
 def test_every_family_agrees_at_any_image_size(tmp_path, family):
     preprocessing = Preprocessing((15, 18), 3, standardize=True)
     classifier = random_classifier(family, ["007", "crème", "z"], preprocessing, count=2)
-    sizes = [(15, 18), (7, 9), (100, 31), (10, 77), (40, 12), (15, 9)]
+    sizes = [(15, 18), (7, 9), (100, 31), (90, 5), (10, 77), (40, 12), (15, 9), (120, 144)]
     batches = [noise(4, *size, 3) / 255 for size in sizes]
     metadata = assert_same_answers(classifier, tmp_path / "a.onnx", *batches)
     assert json.loads(metadata["classes"]) == ["007", "crème", "z"]
@@ -51,3 +53,22 @@ def test_flattened_images_keep_their_own_scale(tmp_path):
     preprocessing = Preprocessing.fit(rows)[0]
     classifier = random_classifier("max-pool", [0, 1], preprocessing)
     assert_same_answers(classifier, tmp_path / "a.onnx", rows)
+
+
+@pytest.mark.parametrize(("classes", "reduction"), [((), "max"), ((3,), "mean")])
+def test_a_bare_network_agrees_at_any_image_size(tmp_path, classes, reduction):
+    rng = np.random.default_rng(0)
+    layers = [("conv", rng.normal(size=(3, 3, 2, 4)), rng.normal(size=4)), ("max", 3), ("avg", 2)]
+    weights = rng.normal(size=(4, *classes))
+    net = Network.from_layers([*layers, ("sub", 2)], weights, reduction=reduction)
+    export_onnx(net, tmp_path / "a.onnx")
+    onnx.checker.check_model(tmp_path / "a.onnx", full_check=True)
+    session = onnxruntime.InferenceSession(tmp_path / "a.onnx")
+    for size in [(12, 13), (2, 29)]:
+        images = noise(2, *size, 2) / np.float32(255)
+        assert_allclose(session.run(None, {"images": images})[0], net(images), atol=1e-5)
+
+
+def test_anything_else_is_refused_in_a_line(tmp_path):
+    with pytest.raises(TypeError, match=r"PoolCNNClassifier or a Network, got str$"):
+        export_onnx("model.safetensors", tmp_path / "a.onnx")

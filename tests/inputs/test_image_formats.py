@@ -1,0 +1,148 @@
+"""Files from microscopes, scanners and phones give the picture that they hold."""
+
+import io
+import struct
+import sys
+
+import imagecodecs
+import numpy as np
+import pytest
+import tifffile
+from numpy.testing import assert_allclose, assert_array_equal
+from PIL import Image
+
+from poolcnn import read_image
+from poolcnn.inputs.images import read_header
+from poolcnn.inputs.preprocessing import Preprocessing
+
+from .samples import noise, prepare, write_image
+
+DEEP = np.random.default_rng(0).integers(0, 4096, (20, 24, 3), np.uint16)
+PLANES = np.moveaxis(DEEP, 2, 0)
+GREY = {"photometric": "minisblack"}
+
+
+@pytest.mark.parametrize(
+    ("stored", "options", "expected"),
+    [
+        (PLANES, {"photometric": "rgb", "planarconfig": "separate"}, DEEP / 65535),
+        (DEEP, {"tile": (16, 16), "bigtiff": True, "byteorder": ">"}, DEEP / 65535),
+        (DEEP, {**GREY, "planarconfig": "contig", "compression": "lzw"}, DEEP / 65535),
+        (PLANES, {"imagej": True, "metadata": {"axes": "CYX"}}, DEEP / 65535),
+        (PLANES[:2], {"ome": True, "metadata": {"axes": "CYX"}}, DEEP[..., :2] / 65535),
+        ([PLANES, 0 * PLANES], {"imagej": True, "metadata": {"axes": "ZCYX"}}, DEEP / 65535),
+        (PLANES, {"imagej": True, "metadata": {"axes": "TYX"}}, PLANES[0] / 65535),
+        ([DEEP, 0 * DEEP], {"photometric": "rgb"}, DEEP / 65535),
+        (DEEP[..., :1], GREY, PLANES[0] / 65535),
+        (PLANES[0] > 999, {"photometric": "miniswhite"}, PLANES[0] <= 999),
+        (PLANES[0].astype("i2") - 2000, {}, PLANES[0] - 2000.0),
+        (PLANES[0] / 16, {"byteorder": ">", "compression": "zlib"}, PLANES[0] / 16),
+        (np.array([[[51, 0, 0, 51]]], "u1"), {"extrasamples": ["assocalpha"]}, [[[1, 0.8, 0.8]]]),
+    ],
+)
+def test_every_layout_of_a_tiff_gives_its_picture(tmp_path, stored, options, expected):
+    tifffile.imwrite(tmp_path / "a.tif", np.asarray(stored), **options)
+    assert_allclose(read_image(tmp_path / "a.tif"), expected, atol=1e-6)
+    header = read_header(tmp_path / "a.tif")
+    assert (*header.shape, header.channels) == np.atleast_3d(expected).shape
+
+
+def test_twelve_bits_in_a_tiff_reach_white(tmp_path):
+    path = tmp_path / "a.tif"
+    tifffile.imwrite(path, np.array([[0xFF, 0xF3, 0x33]], "u1"))  # 0xFFF and 0x333, packed
+    with tifffile.TiffFile(path, mode="r+") as file:
+        for name, value in {"BitsPerSample": 12, "ImageWidth": 2, "ImageDescription": ""}.items():
+            file.pages[0].tags[name].overwrite(value)
+    assert_allclose(read_image(path), [[1, 0.2]], atol=1e-6)
+
+
+@pytest.mark.parametrize("batches", [[PLANES], PLANES])
+def test_a_stack_that_may_be_channels_or_pages_is_explained(tmp_path, batches):
+    for batch in batches:
+        tifffile.imwrite(tmp_path / "a.tif", batch, append=True, **GREY)
+    with pytest.raises(ValueError, match=r"a\.tif.*stack of 3 grey pages.*channels"):
+        read_image(tmp_path / "a.tif")
+
+
+def test_a_tiff_with_nan_is_named(tmp_path):
+    with pytest.raises(ValueError, match=r"a\.tif.*NaN"):
+        read_image(write_image(tmp_path / "a.tif", np.array([[0, np.nan]], "f4")))
+
+
+def test_sixteen_bit_colour_keeps_its_depth_in_png(tmp_path):
+    (tmp_path / "a.png").write_bytes(imagecodecs.png_encode(DEEP))
+    assert_allclose(read_image(tmp_path / "a.png"), DEEP / 65535, rtol=1e-6)
+
+
+@pytest.mark.parametrize("kind", ["AVIF", "JPEG2000", "PPM"])
+def test_further_formats_are_read_whatever_their_name(tmp_path, kind):
+    path = write_image(tmp_path / "a.jpg", np.full((8, 8, 3), (204, 51, 102), "u1"), format=kind)
+    assert_allclose(read_image(path)[4, 4], [0.8, 0.2, 0.4], atol=0.01)
+
+
+def test_a_sixteen_bit_pgm_has_its_own_white(tmp_path):
+    (tmp_path / "a.pgm").write_bytes(b"P5 2 1 1000\n" + struct.pack(">HH", 200, 1000))
+    assert_allclose(read_image(tmp_path / "a.pgm"), [[0.2, 1]], atol=1e-6)
+
+
+def test_heic_names_its_extra(tmp_path, monkeypatch):
+    monkeypatch.setitem(sys.modules, "pi_heif", None)
+    (tmp_path / "a.heic").write_bytes(b"\0\0\0\x18ftypheic\0\0\0\0mif1heic")
+    with pytest.raises(ValueError, match=r"a\.heic.*poolcnn\[heic\]"):
+        read_image(tmp_path / "a.heic")
+
+
+@pytest.mark.parametrize("suffix", ["png", "jpg", "tif"])
+@pytest.mark.parametrize("space", ["gray", "rgb"])
+def test_a_colour_profile_is_applied(tmp_path, suffix, space):
+    primaries = [0.64, 0.33, 1, 0.3, 0.6, 1, 0.15, 0.06, 1]
+    linear = imagecodecs.cms_profile(
+        space, whitepoint=[0.3127, 0.329, 1], primaries=primaries, gamma=1.0
+    )
+    pixels = np.full((8, 8, 3) if space == "rgb" else (8, 8), 51, "u1")
+    image = read_image(write_image(tmp_path / f"a.{suffix}", pixels, icc_profile=linear))
+    assert_allclose(image, np.full(pixels.shape, 1.055 * 0.2 ** (1 / 2.4) - 0.055), atol=0.005)
+
+
+def test_a_damaged_profile_is_ignored(tmp_path):
+    assert_allclose(read_image(write_image(tmp_path / "a.jpg", 51, icc_profile=b"?" * 200)), 0.2)
+
+
+def test_a_mistyped_exif_tag_does_not_stop_the_turning(tmp_path):
+    orientation = struct.pack("<HHIHH", 274, 3, 1, 6, 0)
+    resolution_as_text = struct.pack("<HHI4s", 282, 2, 3, b"72")
+    exif = b"Exif\0\0II*\0\x08\0\0\0\x02\0" + orientation + resolution_as_text + bytes(4)
+    assert read_image(write_image(tmp_path / "a.jpg", noise(8, 16), exif=exif)).shape == (16, 8)
+
+
+@pytest.mark.parametrize("progressive", [False, True])
+def test_a_jpeg_may_lack_its_end_marker_but_not_its_pixels(tmp_path, progressive):
+    path = write_image(tmp_path / "a.jpg", noise(40, 40, 3), progressive=progressive)
+    whole, content = read_image(path), path.read_bytes()
+    path.write_bytes(content[:-2])
+    assert_array_equal(read_image(path), whole)
+    path.write_bytes(content[:-99])
+    with pytest.raises(ValueError, match="truncated"):
+        read_image(path)
+
+
+def test_a_photo_of_200_megapixels_is_accepted(tmp_path):
+    path = write_image(tmp_path / "a.jpg", 128)
+    frame, content = b"\xff\xc0\0\x0b\x08", path.read_bytes()
+    size = struct.pack(">HH", 12240, 16320)
+    path.write_bytes(content.replace(frame + struct.pack(">HH", 16, 16), frame + size))
+    assert read_image(path, at_least=2040).shape == (1530, 2040)
+
+
+def test_a_pillow_image_gives_what_its_path_gives(tmp_path):
+    planar, photo = tmp_path / "a.tif", write_image(tmp_path / "a.jpg", noise(300, 300, 3))
+    tifffile.imwrite(planar, PLANES, photometric="rgb", planarconfig="separate")
+    preprocessing = Preprocessing((16, 16), 3)
+    for path in (planar, photo):
+        expected = prepare(preprocessing, [path] * 3)
+        with Image.open(path) as image, Image.open(io.BytesIO(path.read_bytes())) as in_memory:
+            assert_array_equal(prepare(preprocessing, [image, image, in_memory]), expected)
+            image.load()
+            assert_array_equal(prepare(preprocessing, [image] * 3), expected)
+            image.paste("white", (0, 0, *image.size))
+            assert_allclose(prepare(preprocessing, [image] * 2), 1, atol=1e-6)
