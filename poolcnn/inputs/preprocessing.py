@@ -59,7 +59,7 @@ class Preprocessing:
             white = values["white"]
             values |= {"dark_count": sys.maxsize, "dark_low": -white, "dark_high": white}
         columns = record.get("columns")
-        converted = {
+        converted: dict[str, Any] = {
             "image_shape": pair("image_shape", record["image_shape"]),
             "values": ValueScale(**values),
             "columns": None if columns is None else tuple(columns),

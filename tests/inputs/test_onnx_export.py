@@ -13,7 +13,7 @@ from poolcnn.classifier.link import Link
 from poolcnn.inputs.preprocessing import Preprocessing
 
 from .builders import assembled, random_classifier
-from .samples import noise
+from .samples import fitted, noise
 
 
 def assert_same_answers(classifier, path, *batches):
@@ -50,7 +50,7 @@ def test_dilations_and_windows_cut_by_the_border_agree(tmp_path):
 
 def test_flattened_images_keep_their_own_scale(tmp_path):
     rows = noise(4, 64) / 16
-    preprocessing = Preprocessing.fit(rows)[0]
+    preprocessing = fitted(rows)[0]
     classifier = random_classifier("max-pool", [0, 1], preprocessing)
     assert_same_answers(classifier, tmp_path / "a.onnx", rows)
 
