@@ -5,7 +5,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from .cells import value_of
-from .parts import training_names
+from .parts import testing_names, training_names
 from .sheets import LABEL_NAMES, PATH_NAMES, Sheet, letters
 
 _GROUP_NAMES = ("group", "groups", "groupid", "specimen", "specimenid")
@@ -66,8 +66,8 @@ def group_columns(sheet: Sheet, wanted: Wanted, label_at: list[int]) -> list[int
     """The columns that say which images show one specimen."""
     if wanted.group is not None:
         return [_named(sheet, wanted.group, ValueError)] if wanted.group else []
-    if (usual := _first_of(sheet, _GROUP_NAMES)) not in (None, *label_at):
-        return [usual]  # type: ignore[list-item]
+    if (usual := _first_of(sheet, _GROUP_NAMES)) is not None and usual not in label_at:
+        return [usual]
     others = [at for at in other_columns(sheet) if at not in label_at]
     if specimens := [at for at in others if _SPECIMEN.fullmatch(letters(sheet.header[at]))]:
         return specimens
@@ -82,9 +82,13 @@ def group_columns(sheet: Sheet, wanted: Wanted, label_at: list[int]) -> list[int
 
 
 def split_column(sheet: Sheet) -> int | None:
-    """The column that marks some rows for training, if there is one."""
-    named = (at for at in other_columns(sheet) if letters(sheet.header[at]) in _SPLIT_NAMES)
-    return next((at for at in named if training_names(set(sheet.column(at)))), None)
+    """The column that marks some rows for training, or some but not all for testing."""
+    for at in other_columns(sheet):
+        if letters(sheet.header[at]) in _SPLIT_NAMES:
+            names = set(sheet.column(at))
+            if training_names(names) or 0 < len(testing_names(names)) < len(names):
+                return at
+    return None
 
 
 def other_columns(sheet: Sheet) -> list[int]:

@@ -1,6 +1,7 @@
 """What the name of a folder, a table or a split says about the part of the data that it holds."""
 
 import re
+import unicodedata
 from collections.abc import Iterable
 
 _TRAIN = ("train", "training")
@@ -22,9 +23,15 @@ def testing_names(names: Iterable[str]) -> list[str]:
 
 def are_same_part(first: str, second: str) -> bool:
     """Whether two names, such as `train.csv` and `train_images`, speak of one part."""
-    return bool(_words(first) & _words(second) & {*_TRAIN, *_TEST})
+    return _part(first) == _part(second) != ""
+
+
+def _part(name: str) -> str:
+    """The first letters of the name's part, which `val`, `valid` and `validation` share."""
+    word = next((word for word in (*_TRAIN, *_TEST) if word in _words(name)), "")
+    return word[:3]
 
 
 def _words(name: str) -> set[str]:
-    words = re.findall(r"[A-Z]?[a-z]+|[A-Z]+(?![a-z])", name)
+    words = re.findall(r"[A-Z]?[a-z]+|[A-Z]+(?![a-z])", unicodedata.normalize("NFKC", name))
     return {word.lower().removesuffix("set").removesuffix("data") for word in words}

@@ -137,7 +137,8 @@ def _split_header(path: Path, rows: list[Row], locator: Locator) -> tuple[list[s
     start = first(_has_image_ending, rows[:_FIRST_ROWS])
     if start is None:
         start = first(locator.matches, rows[:_FIRST_ROWS])
-    above = [at for at, row in enumerate(rows[:start][:_FIRST_ROWS]) if len(row.cells) > 1]
+    fewest = 1 if all(len(row.cells) == 1 for row in rows) else 2  # a title has one cell
+    above = [at for at, row in enumerate(rows[:start][:_FIRST_ROWS]) if len(row.cells) >= fewest]
     if not above and start is not None and len(rows[start].cells) == 2:
         return ["", ""], rows[start:]
     if not above:

@@ -16,7 +16,7 @@ from .columns import (
 )
 from .labelled import Data, Labelled, left_out, some
 from .locating import Locator
-from .parts import testing_names, training_names
+from .parts import are_same_part, testing_names
 from .predictions import unescaped
 from .predictions import write_predictions as write_predictions
 from .sheets import LABEL_NAMES, Sheet, letters, read_sheet
@@ -40,12 +40,10 @@ def read_table(path: Path, wanted: Wanted) -> Data:
     train = has_label = everything.labels != ""
     test = np.zeros_like(train)
     if split_at is not None:
-        names = set(np.array(parts)[has_label].tolist())
-        train = has_label & np.isin(parts, training_names(names))
-        best = [name.lower() for name in testing_names(names)[:1]]
-        test = has_label & np.isin(np.strings.lower(parts), best)
+        train, test = (has_label & rows for rows in _part_rows(np.array(parts), has_label))
     if not train.any():
-        raise UnclearLabels(f"{path}: no row for training has a label.")
+        marked = "" if split_at is None else f' and "train" under {sheet.header[split_at]}'
+        raise UnclearLabels(f"{path}: no row has a label{marked}.")
 
     def lines(chosen: np.ndarray) -> list[str]:
         rows = (sheet.rows[index] for index in np.flatnonzero(chosen))
@@ -62,6 +60,16 @@ def read_table(path: Path, wanted: Wanted) -> Data:
         *_look_alikes(everything.labels[has_label].tolist()),
     )
     return Data(everything[train], everything[test] if test.any() else None, notes)
+
+
+def _part_rows(parts: np.ndarray, has_label: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """The rows for training, and those of the preferred test part among the labelled ones."""
+    names = set(parts[has_label].tolist())
+    train, test = (
+        np.isin(parts, [name for name in names if are_same_part(name, part)])
+        for part in ("train", next(iter(testing_names(names)), ""))
+    )
+    return train, test
 
 
 def _files(sheet: Sheet, locator: Locator, parts: list[str]) -> list[Path]:

@@ -58,7 +58,9 @@ def test_an_empty_group_links_nothing_and_other_columns_are_named(tmp_path):
     ("text", "message"),
     [
         ("path,label\na.png,x\nb.png,y", r"line 3: there is no file b\.png"),
-        ("path,label\na.png,", "no row for training has a label"),
+        ("path,label\na.png,", "no row has a label"),
+        ("path\na.png", "no column of labels"),
+        ("path,label,split\na.png,x,learn\na.png,x,test", '"train" under split'),
         ("path,label\na.png,x,y", "line 2: 3 cells under 2 columns"),
         ('path,label\na.png,"x\na.png,y\n', "line 2: a quote"),
         ('path,label,note\na.png,x,"12 inch\na.png,y,ok\n', "line 2: a quote"),
@@ -116,7 +118,7 @@ def test_columns_can_be_named(tmp_path):
 
 @pytest.mark.parametrize("missing", ["NA", "nan", "None", ""])
 def test_missing_values_patients_and_splits(tmp_path, missing):
-    rows = ["0,?,train", "1,?,train", "0.0,p1,train", "?,p1,train", "1,p1,Train"]
+    rows = ["0,?,train", "1,?,train", "0.0,p1,train", "?,p1,train", "1,p1,Training."]
     rows += ["1.0,p2,test", "0,p3,val"]
     text = "path,label,patient_id,split" + "".join(f"\na.png,{row}" for row in rows)
     data = table(tmp_path, text.replace("?", missing))
