@@ -1,6 +1,7 @@
 """Keeps compiled programs between processes."""
 
 import os
+from pathlib import Path
 
 import jax
 from platformdirs import user_cache_path
@@ -17,9 +18,30 @@ def enable_compilation_cache() -> None:
         try:
             folder.mkdir(mode=0o700, parents=True, exist_ok=True)
             status = folder.stat()
+            if os.name == "posix" and (status.st_uid != os.getuid() or status.st_mode & 0o077):
+                return
+            _remove_damaged_entries(folder)
         except OSError:
-            return
-        if os.name == "posix" and (status.st_uid != os.getuid() or status.st_mode & 0o077):
             return
         jax.config.update("jax_compilation_cache_dir", str(folder))
     jax.config.update("jax_persistent_cache_min_compile_time_secs", 0)
+
+
+def _remove_damaged_entries(folder: Path) -> None:
+    """Check the entries that were written since the last check.
+
+    JAX writes an entry in place and never replaces it. One that was cut short, by a full disk or a
+    killed process, would otherwise cause a warning and a compilation in every later run.
+    """
+    from jax._src.compilation_cache import decompress_executable
+
+    stamp, next_stamp = folder / "checked", folder / f"checking-{os.getpid()}"
+    last_check = stamp.stat().st_mtime_ns if stamp.exists() else 0
+    next_stamp.touch()
+    for entry in folder.glob("*-cache"):
+        try:
+            if entry.stat().st_mtime_ns >= last_check:
+                decompress_executable(entry.read_bytes())
+        except Exception:  # zlib and Zstandard each have their own
+            entry.unlink(missing_ok=True)
+    next_stamp.replace(stamp)

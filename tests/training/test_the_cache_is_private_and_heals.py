@@ -2,6 +2,7 @@ import os
 
 import jax
 import pytest
+from jax._src.compilation_cache import compress_executable
 
 from poolcnn import cache
 
@@ -28,3 +29,14 @@ def test_a_folder_that_others_can_write_to_is_not_used(settings, tmp_path):
     (tmp_path / "programs").chmod(0o777)
     cache.enable_compilation_cache()
     assert "jax_compilation_cache_dir" not in settings
+
+
+def test_an_entry_that_was_cut_short_is_removed(settings, tmp_path):
+    cache.enable_compilation_cache()
+    whole, cut = (tmp_path / "programs" / f"jit_{name}-cache" for name in ("whole", "cut"))
+    for entry in (whole, cut):
+        entry.write_bytes(compress_executable(bytes(range(256))))
+    cache.enable_compilation_cache()
+    os.truncate(cut, 100)
+    cache.enable_compilation_cache()
+    assert (whole.exists(), cut.exists()) == (True, False)
