@@ -4,9 +4,12 @@ import os
 import secrets
 import shutil
 import tempfile
+from contextlib import suppress
 from pathlib import Path
 
 PathLike = str | os.PathLike[str]
+
+_unfinished: set[Path] = set()
 
 
 def check_writable(path: PathLike) -> None:
@@ -29,6 +32,7 @@ def write_atomically(path: PathLike, content: bytes) -> None:
     check_writable(path)
     target = Path(path).resolve()  # write through a symbolic link, not over it
     partial = target.with_name(f".poolcnn-{secrets.token_hex(8)}.partial")
+    _unfinished.add(partial)
     try:
         with partial.open("xb") as file:
             if target.exists():
@@ -41,3 +45,11 @@ def write_atomically(path: PathLike, content: bytes) -> None:
         raise OSError(error.errno, error.strerror, os.fspath(path)) from error
     finally:
         partial.unlink(missing_ok=True)
+        _unfinished.discard(partial)
+
+
+def remove_unfinished() -> None:
+    """Delete the files that are still being written, before the process ends abruptly."""
+    for partial in list(_unfinished):
+        with suppress(OSError):  # Windows cannot delete an open file
+            partial.unlink()

@@ -1,38 +1,35 @@
 """What a command says on stderr: notes, warnings, errors and progress."""
 
+import os
 import sys
-import unicodedata
 import warnings
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from functools import partial
 
 import typer
 
-# Control characters, line separators, and the stand-ins for bytes that are not text.
-_UNPRINTABLE = {"Cc", "Cs", "Zl", "Zp"}
-
-
-def printable(text: object) -> str:
-    """Spell out whatever in `text` a terminal would obey instead of showing."""
-    return "".join(
-        ascii(character)[1:-1] if unicodedata.category(character) in _UNPRINTABLE else character
-        for character in str(text)
-    )
+from ..text import describe_error, printable
+from .interrupts import stopping_at_ctrl_c
 
 
 def note(*lines: object) -> None:
-    """Print each argument as one line on stderr."""
-    for line in lines:
-        print(printable(line), file=sys.stderr)
+    """Print each argument as one line on stderr. If nobody reads it any more, the work goes on."""
+    try:
+        for line in lines:
+            print(printable(line), file=sys.stderr)
+    except BrokenPipeError:
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stderr.fileno())
 
 
 @contextmanager
 def one_line_errors() -> Iterator[None]:
     """Turn an error that bad input can cause into one line on stderr and exit status 1.
 
-    Warnings become one line too. Works as `with one_line_errors():` and as a decorator.
+    Warnings become one line too, and Ctrl-C ends the process. Works as `with one_line_errors():`
+    and as a decorator.
     """
-    with warnings.catch_warnings():
+    with stopping_at_ctrl_c(), warnings.catch_warnings():
         warnings.showwarning = lambda message, *_, **__: note(f"Warning: {message}")
         warnings.filterwarnings("ignore", "Image size .* exceeds limit")  # an error follows
         try:
@@ -40,25 +37,28 @@ def one_line_errors() -> Iterator[None]:
         except (typer.Exit, typer.Abort):
             raise
         except (OSError, ValueError, RuntimeError, MemoryError, ImportError) as error:
-            note(f"Error: {_one_line(error)}")
+            first, *others = describe_error(error).split("\n")  # such as one for each broken file
+            note(f"Error: {first}", *others)
             raise SystemExit(1) from None
 
 
 @contextmanager
 def progress_bar(title: str) -> Iterator[Callable[[float], None]]:
     """Show a bar if stderr is a terminal, and yield the function that takes the share done."""
+    with staged_progress_bar(title) as report:
+        yield partial(report, title)
+
+
+@contextmanager
+def staged_progress_bar(title: str) -> Iterator[Callable[[str, float], None]]:
+    """A progress bar whose function also takes the title of the stage that the work is in."""
     if not sys.stderr.isatty():
-        yield lambda _: None
+        yield lambda *_: None
         return
     from rich.console import Console
     from rich.progress import Progress
 
-    with Progress(console=Console(stderr=True), transient=True, redirect_stdout=False) as bar:
+    console = Console(stderr=True, soft_wrap=True)
+    with Progress(console=console, transient=True, redirect_stdout=False) as bar:
         task = bar.add_task(title, total=None)  # it pulses until the first report
-        yield lambda share: bar.update(task, total=1, completed=share)
-
-
-def _one_line(error: Exception) -> str:
-    if isinstance(error, OSError) and error.filename:
-        return f"{error.filename}: {error.strerror}"
-    return str(error).replace("\n", " ") or type(error).__name__
+        yield lambda stage, share: bar.update(task, description=stage, total=1, completed=share)
