@@ -58,7 +58,7 @@ def _pyramid(
     image_shape: Shape,
     outputs: int | None,
 ) -> PoolCNN:
-    """Halve the map until its first position sees the whole image, and so where things are."""
+    """Halve the map until one position sees the whole image, and can tell where things are."""
 
     def stack(blocks: int, widths: int | Sequence[int], depth: int) -> PoolCNN:
         filters, pools = (FILTER,) * blocks, (2,) * (blocks - 1)

@@ -3,7 +3,8 @@
 The pilot's held-out images calibrate the probabilities, and judge mirrors and shifts.
 """
 
-from dataclasses import replace
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
 from functools import partial
 
 import numpy as np
@@ -11,12 +12,13 @@ import numpy as np
 from ..networks.module import PoolCNN
 from ..threads import in_threads
 from ..training.failures import check_alive
-from ..training.progress import Progress
+from ..training.progress import Progress, StepCounter
 from ..training.racing import best_of_restarts
 from ..training.recipe import Recipe
 from ..training.run import Run
 from .invariances import mirroring_is_harmless, shifts_hide_the_answer
-from .link import Link
+from .limits import affordable_batch
+from .pilot import Pilot, centred_link
 from .task import Fitted, Task
 
 STEPS_AT_500_IMAGES = 750
@@ -27,13 +29,14 @@ SMALL_SIDE = 16
 TRIAL_SHARE = 0.25
 
 
-def default_recipe(task: Task) -> Recipe:
-    """One recipe for all data; only its length and its shifts follow their size."""
-    side = min(task.images.shape[1:3])
-    steps = round(STEPS_AT_500_IMAGES * (len(task.labels) / 500) ** 0.5)
+def default_recipe(architecture: PoolCNN, shape: tuple[int, ...]) -> Recipe:
+    """One recipe for all images (N, H, W, C); its length, batches and shifts follow their size."""
+    count, height, width, _ = shape
+    side, steps = min(height, width), round(STEPS_AT_500_IMAGES * (count / 500) ** 0.5)
     return Recipe(
         loss="logistic",
         steps=min(max(steps, FEWEST_STEPS), MOST_STEPS),
+        batch_size=min(Recipe.batch_size, affordable_batch(architecture, shape)),
         learning_rate=0.01,
         weight_decay=0.5,
         shift=round(side / 8) if side > SMALL_SIDE else side // SMALL_SIDE,
@@ -42,61 +45,87 @@ def default_recipe(task: Task) -> Recipe:
 
 def fit_networks(
     task: Task,
-    model: PoolCNN,
+    architecture: PoolCNN,
     recipe: Recipe,
     count: int,
     rng: np.random.Generator,
     *,
     adapt: bool,
     n_jobs: int | None,
-    progress: Progress,
+    progress: Progress | None,
 ) -> Fitted:
     """Train `count` networks and a pilot. With `adapt`, the data decide on mirrors and shifts."""
     learning, held = task.split(rng, stratify=True)
-    samples = [task.sample()] * count
-    if len(held.labels):
-        samples.append(learning.sample())
-    trial_steps = int(TRIAL_SHARE * recipe.steps) if adapt and len(held.labels) else 0
-    first = replace(recipe, steps=trial_steps or recipe.steps)
-    rngs, done = rng.spawn(len(samples)), np.zeros(len(samples))
+    counter = StepCounter((count + bool(held)) * recipe.steps, progress)
+    trainer, tasks = Trainer(architecture, rng, n_jobs, counter), [task] * count
+    if not held:
+        runs, pilot = trainer.trained(tasks, recipe), None
+    elif adapt and int(TRIAL_SHARE * recipe.steps):
+        runs, pilot = _adapted(trainer, tasks, learning, held, recipe)
+    else:
+        runs, pilot = _as_given(trainer, tasks, learning, held, recipe)
 
-    def report(index: int, steps: float) -> None:
-        done[index] = steps
-        progress(min(done.mean() / recipe.steps, 1.0))
-
-    def start(index: int) -> Run:
-        net = model.random_network(int(rngs[index].integers(2**32)), task.images.shape[3])
-        return best_of_restarts(
-            net,
-            samples[index],
-            first,
-            rngs[index],
-            n_jobs=1,
-            progress=lambda share: report(index, share * first.steps),
-        )
-
-    def go_on(index: int, mirror: bool) -> None:
-        run = replace(runs[index], recipe=replace(recipe, mirror=mirror and index < count))
-        runs[index] = run.advanced(
-            recipe.steps - trial_steps, lambda steps: report(index, done[index] + steps)
-        )
-
-    runs = in_threads(start, range(len(samples)), n_jobs)
-    if trial_steps:
-        mirror = mirroring_is_harmless(runs[-1], held)
-        in_threads(partial(go_on, mirror=mirror), range(len(runs)), n_jobs)
-        if recipe.shift and shifts_hide_the_answer(runs[-1], learning, held):
-            unshifted = replace(recipe, shift=0)
-            return fit_networks(
-                task, model, unshifted, count, rng, adapt=False, n_jobs=n_jobs, progress=progress
-            )
-        if mirror and not mirroring_is_harmless(runs[-1], held):  # the pilot has learned more since
-            in_threads(partial(go_on, mirror=False), range(count), n_jobs)
-
-    for run in runs[:count]:
+    for run in runs:
         check_alive(run)
-    link = Link.for_loss(recipe.loss, task.output_count)
-    if len(held.labels):
-        outputs = np.asarray(runs[-1].network(held.images))
-        link = Link.calibrated(recipe.loss, outputs, held.labels)
-    return Fitted(tuple(run.network for run in runs[:count]), link, [])
+    networks = tuple(run.network for run in runs)
+    link = centred_link(networks, recipe.loss, task)
+    return Fitted(networks, link.then(pilot.correction()) if pilot else link, [])
+
+
+@dataclass(frozen=True)
+class Trainer:
+    """Trains several networks of one architecture at once, and counts their steps."""
+
+    architecture: PoolCNN
+    rng: np.random.Generator
+    n_jobs: int | None
+    counter: StepCounter
+
+    def trained(self, tasks: Sequence[Task], recipe: Recipe) -> list[Run]:
+        """A new network for each task, after the recipe's steps."""
+        jobs = list(zip(tasks, self.rng.spawn(len(tasks)), strict=True))
+        return in_threads(partial(self._train, recipe=recipe), jobs, self.n_jobs)
+
+    def continued(self, runs: Sequence[Run], steps: int) -> list[Run]:
+        """The runs after a further schedule of this many steps."""
+        advance = partial(Run.advanced, steps=steps, on_steps=self.counter.add)
+        return in_threads(advance, runs, self.n_jobs)
+
+    def _train(self, job: tuple[Task, np.random.Generator], recipe: Recipe) -> Run:
+        task, rng = job
+        net = self.architecture.random_network(int(rng.integers(2**32)), task.sample.image_shape[2])
+        if recipe.restarts == 1:
+            return Run.begin(net, task.sample, recipe, rng).advanced(recipe.steps, self.counter.add)
+        run = best_of_restarts(net, task.sample, recipe, rng, n_jobs=1)
+        self.counter.add(recipe.steps)
+        return run
+
+
+def _as_given(
+    trainer: Trainer, tasks: list[Task], learning: Task, held: Task, recipe: Recipe
+) -> tuple[list[Run], Pilot]:
+    *runs, pilot_run = trainer.trained([*tasks, learning], recipe)
+    return runs, Pilot(pilot_run, learning, held)
+
+
+def _adapted(
+    trainer: Trainer, tasks: list[Task], learning: Task, held: Task, recipe: Recipe
+) -> tuple[list[Run], Pilot]:
+    """Train with mirrors if the pilot finds them harmless, and without shifts if they harm."""
+    trial = replace(recipe, steps=int(TRIAL_SHARE * recipe.steps))
+    runs, pilot = _as_given(trainer, tasks, learning, held, trial)
+
+    mirror, remaining = mirroring_is_harmless(pilot), recipe.steps - trial.steps
+    *runs, pilot_run = trainer.continued([*_mirroring(runs, mirror), pilot.run], remaining)
+    pilot = replace(pilot, run=pilot_run)
+
+    if recipe.shift and shifts_hide_the_answer(pilot):
+        return _as_given(trainer, tasks, learning, held, replace(recipe, shift=0))
+    # The finished pilot may tell left from right where the early one could not.
+    if mirror and not mirroring_is_harmless(pilot):
+        runs = trainer.continued(_mirroring(runs, False), remaining)
+    return runs, pilot
+
+
+def _mirroring(runs: list[Run], mirror: bool) -> list[Run]:
+    return [replace(run, recipe=replace(run.recipe, mirror=mirror)) for run in runs]

@@ -1,35 +1,39 @@
 """The scikit-learn estimator."""
 
 import copy
-from collections.abc import Callable, Iterator, Sequence
-from dataclasses import replace
-from typing import Any, Self
+import warnings
+from collections.abc import Callable, Sequence
+from dataclasses import fields, replace
+from math import prod
+from typing import Any, ClassVar, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
 from sklearn.base import BaseEstimator, ClassifierMixin
-from sklearn.utils import Tags, assert_all_finite, check_random_state
-from sklearn.utils.multiclass import check_classification_targets
-from sklearn.utils.validation import check_is_fitted, column_or_1d
+from sklearn.exceptions import ConvergenceWarning
+from sklearn.utils import Tags, check_random_state, metadata_routing
+from sklearn.utils.validation import check_is_fitted
 
 from ..checks import Shape, one_of, whole
-from ..data.splits import specimen_ids
-from ..inputs.preprocessing import Preprocessing
+from ..data.fingerprints import Fingerprints
+from ..inputs.loading import load_images
+from ..inputs.preprocessing import Loaded, Preprocessing
 from ..networks.families import Family
+from ..networks.module import PoolCNN
 from ..networks.network import Network
 from ..training.losses import LOSSES
 from ..training.progress import Progress
 from ..training.recipe import Recipe
+from . import limits
 from .architecture import choose_architecture
 from .default_fit import default_recipe, fit_networks
+from .examples import ClassWeight, Examples
 from .invariances import brightness_is_noise
-from .link import predicted, probabilities
+from .link import Link, predicted
+from .model import Model, read
 from .protocol import PAPER_RECIPE, select_and_refit
 from .selection import Selection
 from .task import Fitted, Task
-
-# Prediction holds at most this many pixel values at a time.
-CHUNK_VALUES = 2**22
 
 
 class PoolCNNClassifier(ClassifierMixin, BaseEstimator):
@@ -47,6 +51,8 @@ class PoolCNNClassifier(ClassifierMixin, BaseEstimator):
         image_size: The working size: its longer side, or (H, W).
         steps: The number of training steps, in place of the recipe's.
         n_networks: How many networks to average. 4 is the setting for more effort.
+        class_weight: "balanced" makes every class count alike, however rare it is. None makes
+            every image count alike, for the fewest errors. A dict gives each label's weight.
         recipe: How to train, in place of the default.
         selection: A grid from which to choose the architecture, on unstandardised images.
         n_jobs: How many networks train at once; by default one a core. It changes no result.
@@ -59,6 +65,8 @@ class PoolCNNClassifier(ClassifierMixin, BaseEstimator):
         preprocessing_: How images are prepared.
         link_: `decision_function` is its scale times the networks' mean, plus its offsets.
         candidates_: One row for each architecture that a selection compared.
+        class_frequencies_: The share of each class that the probabilities assume.
+        fingerprints_: Those of the training images, by which `evaluate` knows them again.
 
     Examples:
         >>> images, labels = poolcnn.datasets.shapes(200, seed=0)
@@ -66,6 +74,17 @@ class PoolCNNClassifier(ClassifierMixin, BaseEstimator):
         >>> print(classifier.score(*poolcnn.datasets.shapes(100, seed=1)) > 0.9)
         True
     """
+
+    # Under metadata routing, a search then hands its groups to `fit` as well as to its splitter.
+    __metadata_request__fit: ClassVar = {"groups": True, "progress": metadata_routing.UNUSED}
+
+    networks_: tuple[Network, ...]
+    classes_: np.ndarray
+    preprocessing_: Preprocessing
+    link_: Link
+    candidates_: list[dict[str, Any]]
+    class_frequencies_: np.ndarray | None
+    fingerprints_: Fingerprints
 
     def __init__(
         self,
@@ -78,6 +97,7 @@ class PoolCNNClassifier(ClassifierMixin, BaseEstimator):
         image_size: int | Shape | None = None,
         steps: int | None = None,
         n_networks: int = 1,
+        class_weight: ClassWeight = "balanced",
         recipe: Recipe | None = None,
         selection: Selection | None = None,
         n_jobs: int | None = None,
@@ -91,6 +111,7 @@ class PoolCNNClassifier(ClassifierMixin, BaseEstimator):
         self.image_size = image_size
         self.steps = steps
         self.n_networks = n_networks
+        self.class_weight = class_weight
         self.recipe = recipe
         self.selection = selection
         self.n_jobs = n_jobs
@@ -111,7 +132,7 @@ class PoolCNNClassifier(ClassifierMixin, BaseEstimator):
         """The protocol of the paper's Section 5, not yet fitted.
 
         One network on the raw pixels, under squared loss, which says 1 from ½ up. Its architecture
-        is chosen on a held-out fifth, and it is then trained on all images.
+        is chosen on a held-out fifth, and it is then trained on all images, which count alike.
 
         Args:
             family: The class of networks.
@@ -127,6 +148,7 @@ class PoolCNNClassifier(ClassifierMixin, BaseEstimator):
             family,
             image_size=image_size,
             steps=steps,
+            class_weight=None,
             recipe=recipe,
             selection=selection,
             n_jobs=n_jobs,
@@ -139,45 +161,53 @@ class PoolCNNClassifier(ClassifierMixin, BaseEstimator):
         y: ArrayLike,
         groups: ArrayLike | None = None,
         progress: Progress | None = None,
+        sample_weight: ArrayLike | None = None,
     ) -> Self:
         """Learn from images and their labels.
 
         Args:
             X: The images.
             y: Their labels, of any sortable type.
-            groups: The specimen that each image shows. A specimen's images, and copies of one
-                image, stay on one side of every split.
+            groups: The specimen that each image shows. A specimen's images, and near-copies of
+                one image, stay on one side of every split. A missing group links to nothing.
             progress: Is told the share of the training that is done.
+            sample_weight: How much each image counts. A weight of 2 acts as a second copy.
 
         Raises:
             TrainingError: If training diverges, or gives the same output for every image.
         """
-        preprocessing, pixels = Preprocessing.fit(
-            X, self.image_size, keep_size=bool(self.selection)
-        )
-        classes, labels = _encoded(y, len(pixels))
+        examples = Examples.of(self.load_images(X), y, groups, sample_weight)
         if not self.selection:
-            preprocessing = replace(preprocessing, standardize=brightness_is_noise(pixels, labels))
-        images = preprocessing.standardized(pixels)
-        task = Task(images, labels, specimen_ids(pixels, groups), len(classes))
-        self.networks_, self.link_, self.candidates_ = self._train(
-            task, progress or (lambda _: None)
+            examples = examples.merged()
+            if brightness_is_noise(examples.images, examples.labels):
+                examples = replace(examples, images=examples.images.standardized())
+        frequencies = examples.frequencies(self.class_weight)
+        networks, link, candidates = self._train(Task.of(examples, frequencies), progress)
+        self.model_ = Model(
+            networks,
+            examples.classes,
+            examples.images.preprocessing,
+            link,
+            candidates,
+            frequencies,
+            examples.fingerprints,
         )
-        self.classes_, self.preprocessing_ = classes, preprocessing
+        _warn_of_one_answer(self.model_, examples.images)
         return self
+
+    def load_images(self, X: Any) -> Loaded:
+        """Read images as `fit` does. The result, or any subset of it, can be `X` in many fits."""
+        return load_images(
+            X, self.image_size, keep_size=bool(self.selection), check=self._check_limits
+        )
 
     def decision_function(self, X: Any) -> np.ndarray:
         """(N,) for two classes, positive for `classes_[1]`; otherwise (N, classes)."""
-        check_is_fitted(self)
-        outputs = [
-            np.mean([net(images) for net in self.networks_], axis=0, dtype=np.float64)
-            for images in self._chunks(X)
-        ]
-        return self.link_.decisions(np.concatenate(outputs))
+        return self.model_.decision_function(X)
 
     def predict_proba(self, X: Any) -> np.ndarray:
-        """The probability of each class, (N, classes)."""
-        return probabilities(self.decision_function(X))
+        """The probability of each class, (N, classes), if they come with `class_frequencies_`."""
+        return self.model_.predict_proba(X)
 
     def predict(self, X: Any) -> np.ndarray:
         """The label of each image."""
@@ -186,8 +216,7 @@ class PoolCNNClassifier(ClassifierMixin, BaseEstimator):
 
     def prepare(self, X: Any) -> np.ndarray:
         """The images as `networks_` take them: float32, (N, H, W, C)."""
-        check_is_fitted(self)
-        return np.concatenate(list(self._chunks(X)))
+        return self.model_.prepare(X)
 
     def map_networks(self, function: Callable[[Network], Network]) -> Self:
         """A fitted copy in which `function` has replaced each network."""
@@ -195,6 +224,17 @@ class PoolCNNClassifier(ClassifierMixin, BaseEstimator):
         mapped = copy.deepcopy(self)
         mapped.networks_ = tuple(map(function, mapped.networks_))
         return mapped
+
+    @property
+    def model_(self) -> Model:
+        """The fitted attributes as one plain value, which predicts without scikit-learn."""
+        check_is_fitted(self)
+        return Model(**{each.name: getattr(self, f"{each.name}_") for each in fields(Model)})
+
+    @model_.setter
+    def model_(self, model: Model) -> None:
+        for each in fields(Model):
+            setattr(self, f"{each.name}_", getattr(model, each.name))
 
     @property
     def network_(self) -> Network:
@@ -215,54 +255,62 @@ class PoolCNNClassifier(ClassifierMixin, BaseEstimator):
         tags.input_tags.three_d_array = True
         return tags
 
-    def _chunks(self, X: Any) -> Iterator[np.ndarray]:
-        values = np.prod(self.preprocessing_.image_shape) * self.preprocessing_.channels
-        return self.preprocessing_.chunks(
-            X, 2 ** max(int(CHUNK_VALUES // values).bit_length() - 1, 0)
-        )
-
-    def _train(self, task: Task, progress: Progress) -> Fitted:
+    def _train(self, task: Task, progress: Progress | None) -> Fitted:
         rng = np.random.default_rng(check_random_state(self.random_state).randint(2**31, size=4))
-        recipe = self.recipe or (PAPER_RECIPE if self.selection else default_recipe(task))
-        recipe = recipe if self.steps is None else replace(recipe, steps=self.steps)
-        one_of("the recipe's loss", recipe.loss, tuple(LOSSES))  # others give no threshold
-        sizes = self.level, self.pools, self.channels, self.depth
         if not self.selection:
-            shape = task.images.shape[1], task.images.shape[2]
-            model = choose_architecture(self.family, *sizes, shape, task.output_count)
-            count = whole("n_networks", self.n_networks)
+            shape = (len(task), *task.sample.image_shape)
+            architecture = self._architecture(shape, task.output_count)
             return fit_networks(
                 task,
-                model,
-                recipe,
-                count,
+                architecture,
+                self._recipe(default_recipe(architecture, shape)),
+                self.n_networks,
                 rng,
                 adapt=self.recipe is None,
                 n_jobs=self.n_jobs,
                 progress=progress,
             )
+        sizes = self.level, self.pools, self.channels, self.depth
         if self.n_networks != 1 or any(size is not None for size in sizes):
             raise ValueError(
                 "a selection chooses one network from its own grid, so level, pools, channels, "
                 "depth and n_networks must keep their defaults; change the Selection instead"
             )
+        recipe = self._recipe(PAPER_RECIPE)
         return select_and_refit(
             task, self.family, self.selection, recipe, rng, self.n_jobs, progress
         )
 
+    def _architecture(self, shape: tuple[int, ...], outputs: int | None) -> PoolCNN:
+        sizes = self.level, self.pools, self.channels, self.depth
+        return choose_architecture(self.family, *sizes, (shape[1], shape[2]), outputs)
 
-def _encoded(y: ArrayLike, count: int) -> tuple[np.ndarray, np.ndarray]:
-    """The classes, and the index of each label among them."""
-    if y is None:
-        raise ValueError("PoolCNNClassifier requires y to be passed, but the target y is None")
-    labels = column_or_1d(y, warn=True)
-    if len(labels) != count:
-        raise ValueError(f"y has {len(labels)} labels, but X has {count} images")
-    assert_all_finite(labels, input_name="y")
-    check_classification_targets(labels)
-    classes, indices = np.unique(labels, return_inverse=True)
-    if len(classes) < 2:
-        raise ValueError(
-            f"y holds only one class, {classes.tolist()[0]!r}; at least two are needed"
-        )
-    return classes, indices
+    def _recipe(self, default: Recipe) -> Recipe:
+        recipe = self.recipe or default
+        one_of("the recipe's loss", recipe.loss, tuple(LOSSES))  # others give no threshold
+        return recipe if self.steps is None else replace(recipe, steps=self.steps)
+
+    def _check_limits(self, shape: tuple[int, ...]) -> None:
+        """Refuse a fit on images (N, H, W, C) that is too large, before they are decoded."""
+        with limits.refusing_the_fit():
+            limits.check_limit("values in its images", prod(shape), limits.MAX_TRAINING_VALUES)
+        if not self.selection:  # a selection checks each of its candidates
+            architecture = self._architecture(shape, None)
+            batch_size = self._recipe(default_recipe(architecture, shape)).batch_size
+            count = whole("n_networks", self.n_networks)
+            limits.check_training(architecture, shape, count, batch_size)
+
+
+def _warn_of_one_answer(model: Model, images: Loaded) -> None:
+    answers: set[int] = set()
+    for pixels in read(model.preprocessing, images):
+        answers.update(predicted(model.decide(pixels)).tolist())
+        if len(answers) > 1:
+            return
+    warnings.warn(
+        f"The classifier says {model.classes.tolist()[answers.pop()]!r} for every training image, "
+        "so it cannot find any other class; try more steps, a larger image_size, or weights that "
+        "let the classes count alike.",
+        ConvergenceWarning,
+        stacklevel=3,
+    )

@@ -1,69 +1,77 @@
 """Asks the data what may be ignored, so that no default throws the answer away."""
 
-import numpy as np
-from scipy.stats import rankdata
-from sklearn.linear_model import RidgeClassifier
+from math import prod
 
-from ..training.run import Run
-from .link import Link, predicted
+import numpy as np
+from sklearn.linear_model import RidgeClassifier
+from sklearn.metrics import roc_auc_score
+
+from ..inputs.preprocessing import Loaded
+from .pilot import Pilot
 from .task import Task
 
 FEWEST_TO_STANDARDIZE = 20  # images in each class
-HARMLESS_AUC, HARMFUL_AUC = 0.1, 0.15  # distances from ½; between them, significance decides
+TELLING_AUC = 0.625
 FEWEST_TO_TEST = 5  # held-out images in each class
 # A loss of accuracy that rules out mirroring, significant or not.
 HARM_OVERALL, HARM_IN_A_CLASS = 0.08, 0.35
-MOST_FOR_LINEAR_RULE = 500
+# The linear rule learns from at most this many images, and this many pixel values.
+LINEAR_IMAGES, LINEAR_VALUES = 500, 2**24
 
 
-def brightness_is_noise(pixels: np.ndarray, labels: np.ndarray) -> bool:
+def brightness_is_noise(images: Loaded, labels: np.ndarray) -> bool:
     """Whether no class stands out by its images' brightness or contrast, or by their spread."""
-    if min(pixels.shape[1:3]) == 1 or np.bincount(labels).min() < FEWEST_TO_STANDARDIZE:
+    counts = np.bincount(labels)
+    if min(images.preprocessing.image_shape) == 1 or counts.min() < FEWEST_TO_STANDARDIZE:
         return False
-    measures = np.stack([pixels.mean(axis=(1, 2, 3)), pixels.std(axis=(1, 2, 3))])
+    measures = np.stack(images.brightness())
     spreads = np.abs(measures - np.median(measures, axis=1, keepdims=True))
-    ranks = rankdata(np.concatenate([measures, spreads]), axis=1)
-    for label, inside in enumerate(np.bincount(labels)):
-        outside = len(labels) - inside
-        auc = (ranks[:, labels == label].mean(axis=1) - (inside + 1) / 2) / outside
-        standard_error = np.sqrt((len(labels) + 1) / (12 * inside * outside))
-        if np.abs(auc - 0.5).max() > np.clip(3 * standard_error, HARMLESS_AUC, HARMFUL_AUC):
-            return False
-    return True
+    return all(
+        1 - TELLING_AUC < roc_auc_score(labels == label, measure) < TELLING_AUC
+        for label in range(len(counts))
+        for measure in (*measures, *spreads)
+    )
 
 
-def mirroring_is_harmless(pilot: Run, held: Task) -> bool:
+def mirroring_is_harmless(pilot: Pilot) -> bool:
     """Whether a network that never saw a mirror image does as well on them, in every class."""
-    if _is_too_small(held):
+    if _is_too_small(pilot.held):
         return False
-    mirrored = held._replace(images=held.images[:, :, ::-1])
-    harm = _hits(pilot, held) - _hits(pilot, mirrored)
-    by_class = [(harm[held.labels == label], HARM_IN_A_CLASS) for label in range(held.class_count)]
+    harm, labels = pilot.hits() - pilot.hits(_mirrored), pilot.held.labels
+    by_class = [(harm[labels == label], HARM_IN_A_CLASS) for label in np.unique(labels)]
     groups = [(harm, HARM_OVERALL), *by_class]
     return not any(_is_significant(group) or group.mean() > limit for group, limit in groups)
 
 
-def shifts_hide_the_answer(pilot: Run, learning: Task, held: Task) -> bool:
+def shifts_hide_the_answer(pilot: Pilot) -> bool:
     """Whether a linear rule on the pixels, which knows exact positions, beats the network."""
-    every = -(-len(learning.labels) // MOST_FOR_LINEAR_RULE)
-    chosen = np.argsort(learning.labels, kind="stable")[::every]
-    rows = learning.images[chosen].reshape(len(chosen), -1).astype(np.float64)
-    rule = RidgeClassifier().fit(rows, learning.labels[chosen])
-    linear_hits = rule.predict(held.images.reshape(len(held.labels), -1)) == held.labels
-    gains = linear_hits - _hits(pilot, held)
+    chosen, held = _representatives(pilot.learning), pilot.held
+    rule = RidgeClassifier().fit(_rows(chosen.sample.images()), chosen.labels)
+    linear_hits = held.sample.map(lambda images: rule.predict(_rows(images))) == held.labels
+    gains = (linear_hits - pilot.hits()) * held.weights
     return bool(gains.sum() > 0) if _is_too_small(held) else _is_significant(gains)
 
 
+def _representatives(task: Task) -> Task:
+    """A bounded number of the images, each about as often as its weight asks."""
+    count = min(len(task), LINEAR_IMAGES, max(LINEAR_VALUES // prod(task.sample.image_shape), 2))
+    order = np.argsort(task.labels, kind="stable")
+    totals = np.cumsum(task.weights[order])
+    return task[order[np.searchsorted(totals, totals[-1] * (np.arange(count) + 0.5) / count)]]
+
+
+def _mirrored(images: np.ndarray) -> np.ndarray:
+    return images[:, :, ::-1]
+
+
+def _rows(images: np.ndarray) -> np.ndarray:
+    return images.reshape(len(images), -1).astype(np.float64)
+
+
 def _is_too_small(held: Task) -> bool:
-    return bool(np.bincount(held.labels, minlength=held.class_count).min() < FEWEST_TO_TEST)
-
-
-def _hits(pilot: Run, task: Task) -> np.ndarray:
-    outputs = np.asarray(pilot.network(task.images))
-    decisions = Link.for_loss(pilot.recipe.loss, task.output_count).decisions(outputs)
-    return (predicted(decisions) == task.labels).astype(int)
+    return bool(np.bincount(held.labels, minlength=len(held.frequencies)).min() < FEWEST_TO_TEST)
 
 
 def _is_significant(gains: np.ndarray) -> bool:
-    """McNemar's test, at two standard errors, on paired gains of -1, 0 and 1."""
-    return bool(gains.sum() > 2 * np.sqrt(np.abs(gains).sum()))
+    """McNemar's test, at two standard errors, on each image's gain or loss."""
+    return bool(gains.sum() > 2 * np.linalg.norm(gains))

@@ -14,6 +14,8 @@ from ..training.racing import Standing, best_of_restarts, race
 from ..training.recipe import Recipe
 from ..training.run import Run
 from ..training.sample import Sample
+from .calibration import best_factor
+from .limits import check_training
 from .link import Link, predicted
 from .selection import Candidate, Selection
 from .task import Fitted, Task
@@ -35,31 +37,36 @@ def select_and_refit(
     recipe: Recipe,
     rng: np.random.Generator,
     n_jobs: int | None,
-    progress: Progress,
+    progress: Progress | None,
 ) -> Fitted:
     """Train the candidates on four fifths, choose on the rest, and train the choice on all."""
-    size, height, width, channels = task.images.shape
+    shape = size, height, width, channels = len(task), *task.sample.image_shape
     candidates = selection.candidates(family, (height, width), size, channels, task.output_count)
-    learning, held = task.split_indices(rng, stratify=False)
-    if not len(held):
+    for candidate in candidates:
+        check_training(candidate.model, shape, 1, recipe.batch_size)
+    learning, held = task.split(rng, stratify=False)
+    if not held:
         raise ValueError("no image can be held out to choose on; a class needs two specimens")
-    sample = task.sample()
+    report = progress or (lambda _: None)
 
     starts = max(recipe.restarts, FEWEST_RACERS // len(candidates) if selection.race else 1)
     entries = [each for each in candidates for _ in range(starts)]
     nets = [each.model.random_network(int(rng.integers(2**32)), channels) for each in entries]
-    runs = [Run.begin(net, sample[learning], recipe, rng) for net in nets]
-    score = partial(_score, held=sample[held], labels=task.labels[held])
+    runs = [Run.begin(net, learning.sample, recipe, rng) for net in nets]
+    score = partial(_score, held=held)
     finalists = FINALISTS if selection.race else len(runs)
-    standings = race(runs, score, finalists, n_jobs, lambda done: progress(0.9 * done))
+    standings = race(runs, score, finalists, n_jobs, lambda done: report(0.9 * done))
 
     # Among the runs that finished, the fewest errors win, and then the lowest loss.
     standings.sort(key=lambda each: (-each.run.steps_done, each.score.error, each.score.loss))
     winner, best = standings[0], {entries[each.entry]: each for each in reversed(standings)}
     table = [_row(each, best[each], winner, channels) for each in candidates]
-    link = Link.calibrated(recipe.loss, winner.score.outputs, task.labels[held])
-    network = _refit(winner.run, sample, selection.race, rng, n_jobs)
-    progress(1.0)
+    # The paper's threshold stays at ½, so only the factor is fitted.
+    link = Link.for_loss(recipe.loss, task.output_count)
+    decisions = link.decisions(winner.score.outputs)
+    link = link.then(best_factor(decisions, held.labels, held.weights))
+    network = _refit(winner.run, task.sample, selection.race, rng, n_jobs)
+    report(1.0)
     return Fitted((network,), link, table)
 
 
@@ -72,14 +79,16 @@ class Score:
     outputs: np.ndarray = field(compare=False)
 
 
-def _score(run: Run, held: Sample, labels: np.ndarray) -> Score:
-    outputs = held.map(run.network)
+def _score(run: Run, held: Task) -> Score:
+    outputs = held.sample.map(run.network)
     with np.errstate(all="ignore"):  # a run that has diverged overflows
-        loss = float(np.mean(np.asarray(run.recipe.loss_function(outputs, held.targets))))
+        losses = np.asarray(run.recipe.loss_function(outputs, held.sample.targets))
+        loss = float(np.average(losses, weights=held.weights))
     if not np.isfinite(loss):
         return Score(np.inf, 1.0, outputs)
-    decisions = Link.for_loss(run.recipe.loss, outputs[0].size).decisions(outputs)
-    return Score(loss, float(np.mean(predicted(decisions) != labels)), outputs)
+    decisions = Link.for_loss(run.recipe.loss, held.output_count).decisions(outputs)
+    error = np.average(predicted(decisions) != held.labels, weights=held.weights)
+    return Score(loss, float(error), outputs)
 
 
 def _row(candidate: Candidate, best: Standing, winner: Standing, channels: int) -> dict[str, Any]:
@@ -110,7 +119,7 @@ def _refit(
         run = replace(run, sample=sample).advanced(steps, pace=REFIT_SHARE)
     else:
         run = afresh(run.network)
-    # Unscaled starts of narrow networks often die, and a dead one is no minimiser.
+    # A narrow network can end with the same output for every image; then another start is drawn.
     for _ in range(MOST_FRESH_REFITS):
         try:
             check_alive(run)

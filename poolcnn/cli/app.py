@@ -24,6 +24,17 @@ app = typer.Typer(
 _DATA = "A folder of class folders, a CSV file of paths and labels, or an .npz file."
 
 Model = Annotated[Path, Argument(metavar="MODEL", help="A file written by `poolcnn fit -o`.")]
+Label = Annotated[
+    str | None,
+    Option(metavar="COLUMN", help="A table's column of labels. Default: found by its name."),
+]
+Group = Annotated[
+    str | None,
+    Option(
+        metavar="COLUMN",
+        help="A table's column of specimens, or '' for none. Default: found by its name.",
+    ),
+]
 
 
 def main(args: Sequence[str] | None = None) -> None:
@@ -55,11 +66,14 @@ def _options(
 @app.command()
 def fit(
     data: Annotated[
-        Path | None, Argument(metavar="DATA", help=f"{_DATA} Default: the built-in shapes.")
+        list[Path] | None,
+        Argument(metavar="DATA...", help=f"{_DATA} Several are joined. Default: built-in shapes."),
     ] = None,
     output: Annotated[
         Path | None, Option("--output", "-o", metavar="MODEL", help="Save the model here.")
     ] = None,
+    label: Label = None,
+    group: Group = None,
     samples: Annotated[
         int | None,
         Option(
@@ -94,19 +108,25 @@ def fit(
 
     image_size = parse_size(size)
     if output:
-        check_output(output, data)
+        check_output(output, *data or [])
         check_ending(output, MODEL)
-    from .fitting import run_fit
+    from .fitting import read_sources, run_fit
 
-    run_fit(data, output, samples, image_size, steps, networks, seed)
+    labelled = read_sources(data, label, group, samples, seed)
+    run_fit(labelled, output, seed, image_size=image_size, steps=steps, n_networks=networks)
 
 
 @app.command()
-def evaluate(model: Model, data: Annotated[Path, Argument(metavar="DATA", help=_DATA)]) -> None:
-    """Report a model's error on labelled images."""
+def evaluate(
+    model: Model,
+    data: Annotated[Path, Argument(metavar="DATA", help=_DATA)],
+    label: Label = None,
+    group: Group = None,
+) -> None:
+    """Report a model's error on labelled images that it was not trained on."""
     from .applying import run_evaluate
 
-    run_evaluate(model, data)
+    run_evaluate(model, data, label, group)
 
 
 @app.command()

@@ -1,6 +1,5 @@
 """Holding images out without letting a specimen appear on both sides."""
 
-import hashlib
 import math
 from collections.abc import Hashable, Iterable
 
@@ -9,30 +8,44 @@ from numpy.typing import ArrayLike
 from scipy import sparse
 from scipy.sparse.csgraph import connected_components
 
+from .blanks import entries
+from .copies import near_copies
+from .fingerprints import Fingerprints
 
-def specimen_ids(pixels: np.ndarray, groups: ArrayLike | None = None) -> np.ndarray:
-    """Number the specimens: images that are linked by being equal or by sharing a group.
+HELD_OUT = 0.2
+
+
+def specimen_ids(fingerprints: Fingerprints, groups: ArrayLike | None = None) -> np.ndarray:
+    """Number the specimens: images that are linked by being near-copies or by sharing a group.
 
     Args:
-        pixels: The images, along the first axis.
-        groups: One name for each image, or None.
+        fingerprints: Those of the images.
+        groups: One name for each image, or None. A missing name links to nothing.
 
     Returns:
         An integer for each image.
     """
-    count = len(pixels)
-    links = [_first_equal(hashlib.sha256(image.tobytes()).digest() for image in pixels)]
-    if groups is not None:
-        names = np.asarray(groups, dtype=object)
-        if names.shape != (count,):
-            raise ValueError(
-                f"groups has shape {names.shape}, but there are {count} images; give one group "
-                "for each."
-            )
-        links.append(_first_equal(names))
-    starts, ends = np.tile(np.arange(count), len(links)), np.concatenate(links)
-    graph = sparse.coo_array((np.ones(len(ends)), (starts, ends)), shape=(count, count))
+    count = len(fingerprints)
+    links = [_equal_pairs(fingerprints.digests.tolist()), near_copies(fingerprints.patterns)]
+    links.append(_equal_pairs(entries("groups", groups, count)))
+    pairs = np.concatenate(links)
+    graph = sparse.coo_array((np.ones(len(pairs)), pairs.T), shape=(count, count))
     return connected_components(graph, directed=False)[1]
+
+
+def unseen_specimens(
+    training: Fingerprints,
+    test: Fingerprints,
+    training_groups: ArrayLike | None = None,
+    test_groups: ArrayLike | None = None,
+) -> tuple[np.ndarray, np.ndarray]:
+    """The indices of the test images whose specimen is not in training, and their specimens."""
+    groups = entries("groups", training_groups, len(training))
+    groups += entries("groups", test_groups, len(test))
+    ids = specimen_ids(Fingerprints.joined([training, test]), groups)
+    training_ids, test_ids = np.split(ids, [len(training)])
+    unseen = np.flatnonzero(~np.isin(test_ids, training_ids))
+    return unseen, test_ids[unseen]
 
 
 def holdout_split(
@@ -56,7 +69,7 @@ def holdout_split(
     """
     classes = np.unique(labels, return_inverse=True)[1]
     specimens = np.unique(ids, return_inverse=True)[1]
-    counts = np.zeros((specimens.max() + 1, classes.max() + 1), int)
+    counts = np.zeros((specimens.max() + 1, classes.max() + 1), np.int32)
     np.add.at(counts, (specimens, classes), 1)
     learning = counts.sum(axis=0)
     if stratify:
@@ -82,10 +95,12 @@ def holdout_split(
     by_size = order[np.argsort(counts.sum(axis=1)[order], kind="stable")]
     for stratum in strata.T:
         if fraction > 0 and not stratum[held].any():
-            any(hold_if_spare(specimen) for specimen in by_size if stratum[specimen])
+            any(hold_if_spare(specimen) for specimen in by_size[stratum[by_size] > 0])
     return np.flatnonzero(~held[specimens]), np.flatnonzero(held[specimens])
 
 
-def _first_equal(keys: Iterable[Hashable]) -> list[int]:
+def _equal_pairs(keys: Iterable[Hashable]) -> np.ndarray:
+    """(pairs, 2): the index of each key other than None, and that of the first one like it."""
     first: dict[Hashable, int] = {}
-    return [first.setdefault(key, index) for index, key in enumerate(keys)]
+    pairs = [(i, first.setdefault(key, i)) for i, key in enumerate(keys) if key is not None]
+    return np.array(pairs, int).reshape(-1, 2)

@@ -1,38 +1,39 @@
 """Model files: safetensors, with everything but the weights as JSON in the metadata."""
 
 import json
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import safetensors.numpy
 
 from ..atomic import PathLike, write_atomically
-from ..classifier.estimator import PoolCNNClassifier
+from ..classifier.model import Model
+from ..data.fingerprints import Fingerprints
 from ..endings import MODEL, check_ending
 from ..networks.network import Network
-from . import records
+from .network_records import Record, Tensors, build_network, describe_network
+from .records import build_model, describe_model
 
-FORMAT_VERSION = 1
+# The estimator brings scikit-learn, Flax and optax with it, so it is imported where it is needed.
+if TYPE_CHECKING:
+    from ..classifier.estimator import PoolCNNClassifier
+
+FORMAT_VERSION = 2
 MAX_BYTES = 256 * 2**20
 
 _KEY = "poolcnn"  # one entry, because safetensors writes several in a random order
 
 
-def save(model: PoolCNNClassifier | Network, path: PathLike) -> None:
+def save(model: "PoolCNNClassifier | Network", path: PathLike) -> None:
     """Write a fitted classifier or a network to one safetensors file.
 
     An existing file is replaced only once the new one is complete.
     """
-    tensors: records.Tensors = {}
-    if isinstance(model, Network):
-        record = {"network": records.describe_network(model, tensors, "0")}
-    elif isinstance(model, PoolCNNClassifier):
-        record = {"classifier": records.describe_classifier(model, tensors)}
-    else:
-        raise TypeError(
-            f"save(model, path) takes a PoolCNNClassifier or a Network, got {type(model).__name__}"
-        )
+    tensors: Tensors = {}
+    record = _describe(model, tensors)
     check_ending(path, MODEL)
     text = json.dumps({"version": FORMAT_VERSION, **record}, default=_plain)
     content = safetensors.numpy.save(tensors, {_KEY: text})
@@ -44,45 +45,90 @@ def save(model: PoolCNNClassifier | Network, path: PathLike) -> None:
     write_atomically(path, content)
 
 
-def load(path: PathLike) -> PoolCNNClassifier | Network:
+def load(path: PathLike) -> "PoolCNNClassifier | Network":
     """Open a file that `save` wrote, in this release or an earlier one. It runs no code from it.
 
     Raises:
         OSError: If the file cannot be opened.
         ValueError: If it is damaged, is no poolcnn model, is newer, or is beyond the limits.
     """
-    Path(path).open("rb").close()  # safetensors' own errors do not name the file
+    with _naming_the_cause(path):
+        return _build(*_read(path))
+
+
+def load_model(path: PathLike) -> Model:
+    """Open a classifier's file as a plain `Model`, which needs far fewer imports than `load`."""
+    with _naming_the_cause(path):
+        record, tensors = _read(path)
+        if "network" not in record:
+            return build_model(record["classifier"], tensors)
+    raise ValueError(
+        f"{path}: this is a bare Network, without classes; open it with poolcnn.load in Python."
+    )
+
+
+def _describe(model: "PoolCNNClassifier | Network", tensors: Tensors) -> Record:
+    if isinstance(model, Network):
+        return {"network": describe_network(model, tensors, "0")}
+    from ..classifier.estimator import PoolCNNClassifier
+    from .estimator_records import describe_params
+
+    if not isinstance(model, PoolCNNClassifier):
+        raise TypeError(
+            f"save(model, path) takes a PoolCNNClassifier or a Network, got {type(model).__name__}"
+        )
+    return {
+        "classifier": describe_model(model.model_, tensors) | {"params": describe_params(model)}
+    }
+
+
+def _build(record: Record, tensors: Tensors) -> "PoolCNNClassifier | Network":
+    if "network" in record:
+        return build_network(record["network"], tensors, "0")
+    model = build_model(record["classifier"], tensors)
+    from .estimator_records import build_classifier
+
+    return build_classifier(record["classifier"]["params"], model)
+
+
+@contextmanager
+def _naming_the_cause(path: PathLike) -> Iterator[None]:
     try:
-        _check_size(Path(path).stat().st_size)
-        with safetensors.safe_open(path, "numpy") as file:
-            record = _versioned_record(file.metadata() or {})
-            tensors = {name: file.get_tensor(name) for name in file.keys()}  # noqa: SIM118
-        return _build(record, tensors)
+        yield
+        return
     except safetensors.SafetensorError as error:
         cause = f"it is truncated or is no model file ({error})"
     except (LookupError, TypeError, AttributeError, RecursionError, json.JSONDecodeError) as error:
         cause = f"its description is damaged ({type(error).__name__}: {error})"
     except ValueError as error:
         cause = str(error)
-    raise ValueError(f"{path}: cannot load the model: {cause}")
+    raise ValueError(f"{path}: cannot load the model: {cause}") from None
 
 
-def _versioned_record(metadata: dict[str, str]) -> dict[str, Any]:
-    if _KEY not in metadata:
-        raise ValueError("it is a safetensors file that poolcnn did not write")
-    record = json.loads(metadata[_KEY])
-    if record["version"] > FORMAT_VERSION:
-        raise ValueError(
-            f"it has format version {record['version']}, and this release reads up to "
-            f"{FORMAT_VERSION}; upgrade poolcnn"
-        )
-    return record
+def _read(path: PathLike) -> tuple[Record, Tensors]:
+    """The file's record and tensors, in the form of the current version."""
+    Path(path).open("rb").close()  # safetensors' own errors do not name the file
+    _check_size(Path(path).stat().st_size)
+    with safetensors.safe_open(path, "numpy") as file:
+        if _KEY not in (file.metadata() or {}):
+            raise ValueError("it is a safetensors file that poolcnn did not write")
+        record = json.loads(file.metadata()[_KEY])
+        if record["version"] > FORMAT_VERSION:
+            raise ValueError(
+                f"it has format version {record['version']}, and this release reads up to "
+                f"{FORMAT_VERSION}; upgrade poolcnn"
+            )
+        tensors = {name: file.get_tensor(name) for name in file.keys()}  # noqa: SIM118
+    if record["version"] == 1 and "classifier" in record:
+        _migrate_version_1(record["classifier"], tensors)
+    return record, tensors
 
 
-def _build(record: dict[str, Any], tensors: records.Tensors) -> PoolCNNClassifier | Network:
-    if "network" in record:
-        return records.build_network(record["network"], tensors, "0")
-    return records.build_classifier(record["classifier"], tensors)
+def _migrate_version_1(classifier: Record, tensors: Tensors) -> None:
+    """Version 1 let every image count alike, and kept no frequencies and no fingerprints."""
+    classifier["params"]["class_weight"] = None
+    classifier["class_frequencies"] = None
+    tensors |= vars(Fingerprints())
 
 
 def _check_size(size: int) -> None:

@@ -1,91 +1,99 @@
-"""Models as plain records and named tensors, and back. Changes here change the file format."""
+"""A fitted model as a plain record and named tensors, and back. This is part of the file format."""
 
 import dataclasses
 import math
-from collections.abc import Collection
 
 import numpy as np
-from sklearn.utils.validation import check_is_fitted
 
-from ..checks import pair, whole
-from ..classifier.estimator import PoolCNNClassifier
+from ..checks import whole
+from ..classifier.limits import MAX_NETWORKS, check_limit, check_prediction
 from ..classifier.link import Link
-from ..classifier.selection import Selection
+from ..classifier.model import Model
+from ..data.fingerprints import SYMMETRIES, Fingerprints
 from ..inputs.preprocessing import Preprocessing
-from ..inputs.values import ValueScale
-from ..training.recipe import Recipe
-from .network_records import Record, Tensors, build_network, check_limit, describe_network
+from .network_records import Record, Tensors, build_network, describe_network
 
-# A small file can describe a computation that no machine finishes.
 MAX_IMAGE_PIXELS = 2**22
+MAX_CLASS_CHARACTERS = 2**24  # NumPy gives every name the room of the longest
 
-_SETTINGS = {"recipe": Recipe, "selection": Selection}
 
-
-def describe_classifier(classifier: PoolCNNClassifier, tensors: Tensors) -> Record:
-    """Return the parameters and the fitted state, and add the weights to `tensors`."""
-    check_is_fitted(classifier)
-    params = classifier.get_params(deep=False)
-    params |= {name: dataclasses.asdict(params[name]) for name in _SETTINGS if params[name]}
-    if not isinstance(params["random_state"], int | np.integer):
-        params["random_state"] = None  # a generator has moved on, and would not repeat the fit
-    classes = classifier.classes_
+def describe_model(model: Model, tensors: Tensors) -> Record:
+    """Return the fitted state, and add the weights and the fingerprints to `tensors`."""
+    classes, frequencies = model.classes, model.class_frequencies
+    tensors["digests"] = np.ascontiguousarray(model.fingerprints.digests)
+    tensors["patterns"] = np.ascontiguousarray(model.fingerprints.patterns)
     return {
-        "params": params,
         "classes": (classes.astype(str) if classes.dtype.kind in "SM" else classes).tolist(),
         "class_type": classes.dtype.kind if classes.dtype.kind in "SUO" else classes.dtype.name,
-        "preprocessing": dataclasses.asdict(classifier.preprocessing_),
-        "link": dataclasses.asdict(classifier.link_),
-        "candidates": classifier.candidates_,
+        "class_frequencies": None if frequencies is None else frequencies.tolist(),
+        "preprocessing": dataclasses.asdict(model.preprocessing),
+        "link": dataclasses.asdict(model.link),
+        "candidates": model.candidates,
         "networks": [
-            describe_network(net, tensors, str(index))
-            for index, net in enumerate(classifier.networks_)
+            describe_network(net, tensors, str(index)) for index, net in enumerate(model.networks)
         ],
     }
 
 
-def build_classifier(record: Record, tensors: Tensors) -> PoolCNNClassifier:
-    """The inverse of `describe_classifier`."""
-    # Parameters only steer another fit, so one that this release lacks is no reason to refuse.
-    params = _with_tuples(record["params"], PoolCNNClassifier().get_params())
-    for name, settings in _SETTINGS.items():
-        if params.get(name):
-            fields = [field.name for field in dataclasses.fields(settings)]
-            params[name] = settings(**_with_tuples(params[name], fields))
-    classifier = PoolCNNClassifier(**params)
-    classifier.classes_ = np.array(record["classes"], record["class_type"])
-    classifier.preprocessing_ = _build_preprocessing(record["preprocessing"])
-    link = record["link"]
-    classifier.link_ = Link(float(link["scale"]), tuple(map(float, link["offsets"])))
-    classifier.candidates_ = [_with_tuples(row, row) for row in record["candidates"]]
-    classifier.networks_ = tuple(
-        build_network(net, tensors, str(index)) for index, net in enumerate(record["networks"])
+def build_model(record: Record, tensors: Tensors) -> Model:
+    """The inverse of `describe_model`."""
+    link, frequencies = record["link"], record["class_frequencies"]
+    check_limit("networks", len(record["networks"]), MAX_NETWORKS)
+    model = Model(
+        networks=tuple(
+            build_network(net, tensors, str(index)) for index, net in enumerate(record["networks"])
+        ),
+        classes=_build_classes(record["classes"], np.dtype(record["class_type"])),
+        preprocessing=_build_preprocessing(record["preprocessing"]),
+        link=Link(float(link["scale"]), tuple(map(float, link["offsets"]))),
+        candidates=[with_tuples(row) for row in record["candidates"]],
+        class_frequencies=None if frequencies is None else np.array(frequencies, float),
+        fingerprints=_build_fingerprints(tensors["digests"], tensors["patterns"]),
     )
-    _check_parts_agree(classifier)
-    return classifier
+    _check_parts_agree(model)
+    check_prediction(model.networks, model.preprocessing.image_shape)
+    return model
+
+
+def with_tuples(record: Record) -> Record:
+    """Turn back into tuples the values that JSON has made lists."""
+    return {name: tuple(v) if isinstance(v, list) else v for name, v in record.items()}
+
+
+def _build_classes(names: list, dtype: np.dtype) -> np.ndarray:
+    longest = max([dtype.itemsize, *(len(str(name)) for name in names)])
+    check_limit("characters in its table of classes", len(names) * longest, MAX_CLASS_CHARACTERS)
+    return np.array(names, dtype)
 
 
 def _build_preprocessing(record: Record) -> Preprocessing:
-    shape, values = pair("image_shape", record["image_shape"]), ValueScale(**record["values"])
-    check_limit("pixels in the working size", math.prod(shape), MAX_IMAGE_PIXELS)
-    whole("channels", record["channels"])
-    if not (0 < values.white < math.inf and 0 < record["peak"] < math.inf):
+    preprocessing = Preprocessing.from_record(record)
+    pixels = math.prod(preprocessing.image_shape)
+    check_limit("pixels in the working size", pixels, MAX_IMAGE_PIXELS)
+    whole("channels", preprocessing.channels)
+    if not (0 < preprocessing.values.white < math.inf and 0 < preprocessing.peak < math.inf):
         raise ValueError("its scale of pixel values is not a positive number")
-    return dataclasses.replace(Preprocessing(**record), image_shape=shape, values=values)
+    return preprocessing
 
 
-def _check_parts_agree(classifier: PoolCNNClassifier) -> None:
-    count, link = len(classifier.classes_), classifier.link_
-    outputs = {math.prod(net.output_weights.shape[1:]) for net in classifier.networks_}
+def _build_fingerprints(digests: np.ndarray, patterns: np.ndarray) -> Fingerprints:
+    are_words = digests.dtype == patterns.dtype == np.uint64
+    if not are_words or digests.ndim != 1 or patterns.shape != (len(digests), SYMMETRIES):
+        raise ValueError("its fingerprints are damaged")
+    return Fingerprints(digests, patterns)
+
+
+def _check_parts_agree(model: Model) -> None:
+    count, link, frequencies = len(model.classes), model.link, model.class_frequencies
+    outputs = {math.prod(net.output_weights.shape[1:]) for net in model.networks}
     if outputs != {len(link.offsets)} or outputs != {1 if count == 2 else count}:
         raise ValueError(f"its networks and link do not have the outputs for {count} classes")
     if not np.isfinite([link.scale, *link.offsets]).all():
         raise ValueError("its link is NaN or infinite")
-    preprocessing = classifier.preprocessing_
-    for net in classifier.networks_:
+    if frequencies is not None and not (
+        frequencies.shape == (count,) and ((frequencies > 0) & (frequencies <= 1)).all()
+    ):
+        raise ValueError(f"its class frequencies are not {count} positive shares")
+    preprocessing = model.preprocessing
+    for net in model.networks:
         net.check_images((1, *preprocessing.image_shape, preprocessing.channels))
-
-
-def _with_tuples(record: Record, names: Collection[str]) -> Record:
-    known = {name: value for name, value in record.items() if name in names}
-    return {name: tuple(v) if isinstance(v, list) else v for name, v in known.items()}

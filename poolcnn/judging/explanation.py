@@ -1,17 +1,23 @@
 """Where in an image a classifier found its answer."""
 
 from dataclasses import dataclass
-from typing import Any, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import jax
 import numpy as np
 
-from ..classifier.estimator import PoolCNNClassifier
-from ..inputs.forms import Inputs
-from ..inputs.reading import read_piece
+from ..checks import Shape
+from ..classifier.model import Model, model_of
+from ..inputs.forms import Picture
+from ..inputs.images import read_header
 from ..inputs.resizing import fitted_shape, margins
 from ..networks.forward import receptive_field
 from ..networks.network import Network
+
+if TYPE_CHECKING:
+    from ..classifier.estimator import PoolCNNClassifier
+
+_KEPT_SIDE = 4096  # a photo of 200 megapixels would take 2.4 GB as floats
 
 
 class Window(NamedTuple):
@@ -50,7 +56,8 @@ class Explanation:
     """The result of `explain`.
 
     Attributes:
-        image: The image at its original size, (H, W, C), with white at 1.
+        image: The image, (H, W, C), with white at 1. A file of 8,192 pixels a side or more is
+            reduced.
         label: The predicted class.
         probability: Its probability.
         scored_label: The class that the scores speak for. This is `label`, unless there are two
@@ -58,6 +65,7 @@ class Explanation:
         maps: One for each network. The mean of their maxima is `decision_function`.
         sensitivity: The size of that mean's gradient at each pixel of the prepared image, without
             its margin. It shows what mattered inside a large window.
+        shape: The height and width of the original image, in whose pixels the windows are given.
     """
 
     image: np.ndarray
@@ -66,41 +74,45 @@ class Explanation:
     scored_label: Any
     maps: tuple[ScoreMap, ...]
     sensitivity: np.ndarray
+    shape: Shape
 
 
-def explain(classifier: PoolCNNClassifier, image: Any) -> Explanation:
+def explain(classifier: "PoolCNNClassifier | Model", image: Any) -> Explanation:
     """Classify one image, and find the score of each window and the window that won.
 
     Args:
         classifier: The fitted classifier.
         image: A path, or an array of shape (H, W) or (H, W, C).
     """
-    probabilities = classifier.predict_proba([image])[0]
-    prepared, preprocessing = classifier.prepare([image]), classifier.preprocessing_
-    (source,) = Inputs.parse([image]).sources
-    original = read_piece(source, preprocessing.values)[0] / preprocessing.peak
-    classes, link = classifier.classes_.tolist(), classifier.link_
+    model = model_of(classifier)
+    probabilities = model.predict_proba([image])[0]
+    prepared, preprocessing = model.prepare([image]), model.preprocessing
+    original = preprocessing.original(image, at_least=_KEPT_SIDE)
+    shape = read_header(image).shape if isinstance(image, Picture) else original.shape[:2]
+    classes, link = model.classes.tolist(), model.link
     predicted = int(probabilities.argmax())
     output, scored = (0, 1) if len(classes) == 2 else (predicted, predicted)
 
     frame = preprocessing.image_shape
-    content = fitted_shape(original.shape[:2], frame)
+    content = fitted_shape(shape, frame)
     corner = margins(content, frame)
     maps = []
-    for net in classifier.networks_:
+    for net in model.networks:
         bounds = net.bounds or net.map_shape(frame)
         scores = np.atleast_3d(net.score_map(prepared)[0])[: bounds[0], : bounds[1], output]
         rows, columns = (
             (_spans(net, bounds[axis]) - corner[axis]).clip(0, content[axis])
-            * (original.shape[axis] / content[axis])
+            * (shape[axis] / content[axis])
             for axis in (0, 1)
         )
         maps.append(ScoreMap(link.scale * scores + link.offsets[output], rows, columns))
-    gradient = np.mean([_gradient(net, prepared, output) for net in classifier.networks_], axis=0)
+    gradient = np.mean([_gradient(net, prepared, output) for net in model.networks], axis=0)
     sizes = link.scale * np.linalg.norm(gradient[0], axis=-1)
     sensitivity = sizes[corner[0] :, corner[1] :][: content[0], : content[1]]
     label, probability = classes[predicted], float(probabilities[predicted])
-    return Explanation(original, label, probability, classes[scored], tuple(maps), sensitivity)
+    return Explanation(
+        original, label, probability, classes[scored], tuple(maps), sensitivity, shape
+    )
 
 
 @jax.jit

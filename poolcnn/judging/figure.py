@@ -11,6 +11,7 @@ from matplotlib.patheffects import withStroke
 
 from ..inputs.reading import LUMA
 from ..inputs.resizing import fitted_shape, resize
+from ..text import printable
 from .explanation import Explanation, ScoreMap
 
 _DRAWN_SIDE = 512
@@ -25,7 +26,7 @@ def draw_explanation(explanation: Explanation) -> Figure:
         A Matplotlib figure; `figure.savefig(path)` writes it.
     """
     image, maps = explanation.image, explanation.maps
-    height, width = image.shape[:2]
+    height, width = explanation.shape
     extent = (0, width, height, 0)
     shown = _displayable(image)
     panel_height = np.clip(3.6 * height / width, 1.5, 5)
@@ -58,7 +59,7 @@ def draw_explanation(explanation: Explanation) -> Figure:
 
 
 def _wrapped(label: object) -> str:
-    return textwrap.fill(str(label), 30)
+    return textwrap.fill(printable(label), 30)
 
 
 def _displayable(image: np.ndarray) -> np.ndarray:

@@ -5,8 +5,9 @@ import pytest
 
 from poolcnn import PoolCNNClassifier
 from poolcnn.classifier import default_fit
+from poolcnn.classifier.calibration import calibration
 from poolcnn.classifier.invariances import brightness_is_noise
-from poolcnn.classifier.link import Link
+from poolcnn.inputs.loading import load_images
 
 
 def brightness(image, label, rng):
@@ -70,13 +71,15 @@ def test_images_are_mirrored_only_where_that_keeps_their_class(mark, expected, m
     assert verdicts[-1] is expected
 
 
-def test_images_are_standardised_only_where_brightness_says_nothing():
-    assert brightness_is_noise(*draw(direction, (100, 100)))
-    assert not brightness_is_noise(*draw(brightness, (100, 100)))
+@pytest.mark.parametrize(("mark", "expected"), [(direction, True), (brightness, False)])
+def test_images_are_standardised_only_where_brightness_says_nothing(mark, expected):
+    images, labels = draw(mark, (100, 100))
+    assert brightness_is_noise(load_images(images), labels) is expected
 
 
-def test_calibration_finds_the_true_scale():
+def test_calibration_finds_the_true_scale_and_offset():
     rng = np.random.default_rng(0)
     logits = rng.normal(0, 2, 5000)
     labels = (rng.random(5000) < 1 / (1 + np.exp(-logits))).astype(int)
-    assert Link.calibrated("logistic", 4 * logits, labels).scale == pytest.approx(0.25, rel=0.1)
+    link = calibration(4 * (logits + 1), labels, np.ones(5000))
+    assert (link.scale, *link.offsets) == pytest.approx((0.25, -1), rel=0.1)

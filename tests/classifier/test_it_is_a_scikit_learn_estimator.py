@@ -3,13 +3,15 @@ import pickle
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
+from sklearn import config_context
 from sklearn.base import clone
-from sklearn.model_selection import GridSearchCV
+from sklearn.model_selection import GridSearchCV, GroupKFold
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import FunctionTransformer
 from sklearn.utils.estimator_checks import check_estimator
 
 from poolcnn import PoolCNNClassifier, Recipe
+from poolcnn.classifier.examples import Examples
 from tests.training.test_training_learns import bars
 
 
@@ -19,6 +21,8 @@ def small(**params):
     ).set_params(**params)
 
 
+# One check weights a class so that it is the only answer.
+@pytest.mark.filterwarnings("ignore:The classifier says")
 def test_passes_scikit_learns_checks_with_no_expected_failure():
     estimator = PoolCNNClassifier(channels=8, steps=150, random_state=0)
     results = check_estimator(estimator, on_skip=None)
@@ -43,6 +47,21 @@ def test_works_in_a_pipeline_in_a_parallel_grid_search():
     search.fit(images, np.array(["upright", "flat"])[labels])
     assert search.best_params_ == {"poolcnnclassifier__steps": 300}
     assert search.predict(bars(2, seed=1)[0]).tolist() == ["upright", "flat"]
+
+
+def test_a_search_with_metadata_routing_hands_its_groups_to_fit(monkeypatch):
+    given, of = [], Examples.of
+
+    def watched(images, y, groups, sample_weight):
+        given.append(groups.tolist())
+        return of(images, y, groups, sample_weight)
+
+    monkeypatch.setattr(Examples, "of", watched)
+    groups = np.arange(60) // 6
+    with config_context(enable_metadata_routing=True):
+        search = GridSearchCV(small(), {"depth": [1]}, cv=GroupKFold(2))
+        search.fit(*bars(60), groups=groups)
+    assert sorted(given[0] + given[1]) == given[2] == groups.tolist()
 
 
 def test_an_average_is_its_networks_through_the_link():
@@ -73,6 +92,7 @@ def test_the_papers_protocol_chooses_on_held_out_images_and_decides_at_one_half(
     assert below < 0 < half
 
 
+@pytest.mark.filterwarnings("ignore:The classifier says")
 def test_without_a_race_every_candidate_gets_all_steps():
     grid = {"levels": (1,), "channels": (2, 3), "depths": (1,), "race": False}
     fitted = PoolCNNClassifier.paper(recipe=Recipe.plain(20), random_state=0, **grid).fit(*bars(40))
@@ -85,6 +105,14 @@ def test_without_a_race_every_candidate_gets_all_steps():
         (small(), [0] * 8, "only one class"),
         (small(), [0, 1] * 3, "6 labels, but X has 8"),
         (small(recipe=Recipe(loss=np.subtract)), [0, 1] * 4, "loss must be one of"),
+        (small(), ["a", "b", np.nan, "a"] * 2, "no label .* at index 2, 6"),
+        (small(), [0, 1, None, 0] * 2, "no label .* at index 2, 6"),
+        (small(class_weight="even"), [0, 1] * 4, "class_weight must be"),
+        (small(class_weight={2: 5}), [0, 1] * 4, "class_weight names 2"),
+        (small(class_weight={0: -1}), [0, 1] * 4, "positive numbers"),
+        (small(image_size=1024, channels=128), [0, 1] * 4, "too large.*one feature map"),
+        (small(image_size=1024, recipe=Recipe(batch_size=256)), [0, 1] * 4, "too large.*a batch"),
+        (small(n_networks=10**9), [0, 1] * 4, "too large.*networks"),
         (small(level=4), [0, 1] * 4, "level=3"),
         (PoolCNNClassifier.paper(), [0, 1] * 4, "max_weights=48"),
         (PoolCNNClassifier.paper().set_params(level=2), [0, 1] * 4, "change the Selection"),

@@ -12,8 +12,10 @@ import pytest
 from PIL import Image
 
 from poolcnn import Network, read_data, save
+from poolcnn.classifier.link import Link
+from poolcnn.inputs.preprocessing import Preprocessing
 
-from ..inputs.builders import spot_detector
+from ..inputs.builders import assembled, spot_detector
 from ..inputs.samples import write_image
 
 
@@ -25,10 +27,44 @@ def test_help_imports_nothing_heavy():
     assert imported & {"typer", "jax", "numpy", "sklearn", "matplotlib"} == {"typer"}
 
 
+def test_predict_imports_nothing_that_only_training_needs(run, monkeypatch, request):
+    monkeypatch.setenv("XDG_CACHE_HOME", str(Path.cwd()))
+    monkeypatch.setenv("PYTHONPATH", str(request.config.rootpath))
+    write_image(Path("a.png"), 255)
+    command = [sys.executable, "-X", "importtime", "-m", "poolcnn", "predict", "model", "a.png"]
+    result = subprocess.run(command, capture_output=True, text=True, check=True)
+    assert "a.png,lit" in result.stdout
+    imported = {line.split("|")[-1].strip() for line in result.stderr.splitlines()}
+    assert imported & {"jax", "flax", "optax", "sklearn", "scipy.stats", "matplotlib"} == {"jax"}
+
+
+def test_predict_prints_the_readable_files_and_names_all_others(run):
+    write_image(Path("some/b.png"), 255)
+    Path("some/a.png").write_text("<html>")
+    Path("bad.npz").touch()
+    write_image(Path("c.png"), 0)
+    status, out, err = run("predict", "model", "some", "absent.png", "bad.npz", "c.png")
+    assert status == 1
+    assert out.splitlines()[1:] == [f"{Path('some/b.png')},lit,0.993307", "c.png,dark,0.993307"]
+    named = [line.split(": ")[1] for line in err.splitlines()]
+    assert sorted(named) == ["absent.png", "bad.npz", str(Path("some/a.png"))]
+
+
+def test_a_report_stays_short_with_a_thousand_classes(run):
+    net = Network.from_layers([], np.arange(1000.0)[None])  # always says the last class
+    save(assembled([net], range(1000), Preprocessing((2, 2)), Link(1.0, (0.0,) * 1000)), "model")
+    np.savez("a.npz", x=np.linspace(0.5, 1, 4000).reshape(1000, 2, 2), y=np.arange(1000))
+    lines = run("evaluate", "model", "a.npz").out.splitlines()
+    assert "Balanced error: 99.90%" in lines
+    assert len(lines) < 25
+    assert max(map(len, lines)) < 100
+    assert lines[-1].split() == ["9", "1", "0.0%", "0.0%", "to", "79.3%", "999"]
+
+
 def test_predict_prints_a_row_for_each_image_in_order(run):
     write_image(Path("z.png"), 255)
     write_image(Path("more/a, é.PNG"), 51)
-    Path("more/phone.heic").touch()
+    Path("more/notes.pdf").touch()
     np.savez("a.npz", x=np.zeros((1, 16, 16)))
     status, out, err = run("predict", "model", "z.png", "more", "a.npz", "z.png")
     assert status == 0
@@ -39,7 +75,7 @@ def test_predict_prints_a_row_for_each_image_in_order(run):
         "a.npz:x[0],dark,0.993307",
         "z.png,lit,0.993307",
     ]
-    assert "phone.heic" in err
+    assert "notes.pdf" in err
 
 
 def test_no_name_becomes_a_formula_and_the_output_reads_back(run):
@@ -55,28 +91,30 @@ def test_no_name_becomes_a_formula_and_the_output_reads_back(run):
 
 def test_evaluate_scores_folder_names_against_numbered_classes(run):
     save(spot_detector([9, 10]), "model")
-    for name, grey in {"train/9/a": 0, "test/10/a": 255, "test/10/b": 255, "test/10/c": 0}.items():
+    for name, grey in {"train/10/a": 0, "test/10/a": 255, "test/10/b": 255, "test/10/c": 0}.items():
         write_image(Path(f"data/{name}.png"), grey)
     status, out, _ = run("evaluate", "model", "data")
     assert status == 0
     assert out.splitlines() == [
-        "Error rate: 33.33% on 3 labelled images (95% interval 6.15% to 79.23%)",
+        "Error rate: 33.33% on 3 labelled images (95% interval 4.16% to 85.20%)",
+        "Specimens: 2",
+        "Balanced error: 33.33%",
         "Majority-class error: 0.00%",
         "Brier score: 0.3289",
         "Calibration error: 0.3266",
         "",
-        "true \\ predicted  9  10  recall",
-        "9                 0   0       -",
-        "10                1   2   66.7%",
+        "true \\ predicted  9  10  recall    95% interval",
+        "9                 0   0       -               -",
+        "10                1   2   66.7%  14.8% to 95.8%",
     ]
 
 
 def test_names_are_shown_not_obeyed_by_the_terminal(run):
-    names = ["[/bold]", "\x1b[31mred"]
+    names = ["[/bold]", "\x1b[31mred\u202e:smile:"]
     save(spot_detector(names), "model")
     np.savez("a.npz", x=np.zeros((3, 16, 16)), y=[*names, "\x1b[2J"])
     _, out, err = run("evaluate", "model", "a.npz")
-    assert "[/bold]  \\x1b[31mred" in out
+    assert "[/bold]  \\x1b[31mred\\u202e:smile:" in out
     assert "no class \\x1b[2J" in err
     assert "\x1b" not in out + err
 
@@ -106,7 +144,7 @@ def test_export_without_onnx_says_what_to_install(run, monkeypatch):
 @pytest.mark.parametrize(
     ("command", "message"),
     [
-        ("predict model good.png broken.png", "broken.png: not an image"),
+        ("predict model broken.png", "broken.png: cannot read the image"),
         ("predict model absent.png", "absent.png: No such file"),
         ("predict absent good.png", "absent: No such file"),
         ("predict good.png good.png", "good.png: cannot load the model"),

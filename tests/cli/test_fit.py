@@ -1,5 +1,6 @@
 """fit reports on unseen images and saves a model that was trained on all of them."""
 
+import builtins
 import sys
 from importlib.metadata import version
 from pathlib import Path
@@ -8,7 +9,6 @@ import numpy as np
 import pytest
 
 from poolcnn import PoolCNNClassifier, load, save
-from poolcnn.inputs.preprocessing import Preprocessing
 
 from ..inputs.builders import spot_detector
 from ..inputs.samples import noise, write_image
@@ -20,10 +20,9 @@ def fits(monkeypatch):
     calls = []
 
     def fit(self, X, y, groups=None, progress=None):
-        preprocessing, pixels = Preprocessing.fit(X, self.image_size)
         vars(self).update(vars(spot_detector(np.unique(y))) | self.get_params())
-        self.preprocessing_ = preprocessing
-        calls.append((255 * pixels[:, 0, 0, 0]).round().astype(int).tolist())
+        self.preprocessing_ = X.preprocessing
+        calls.append((255 * X.pixels[:, 0, 0, 0]).round().astype(int).tolist())
         progress(1.0)
         return self
 
@@ -61,6 +60,16 @@ def test_groups_and_duplicates_are_held_out_together(run, fits):
     Path("data/a.csv").write_text("\n".join(["path,label,group", *rows]))
     assert "on 4 held-out images" in run("fit", "data/a.csv").out
     assert fits[0][:4] in ([0, 1, 1, 2], [10, 11, 11, 12])
+
+
+def test_options_name_the_columns_and_sources_are_joined(run, fits):
+    write_classes("data", dark=range(10), lit=range(200, 210))
+    for name in ("dark", "lit"):
+        rows = [f"{name}/{i}.png,{name},{name}{i // 2},{i}" for i in range(10)]
+        Path(f"data/{name}.csv").write_text("\n".join(["path,shade,tray,label", *rows]))
+    out = run("fit", "data/dark.csv", "data/lit.csv", "--label", "shade", "--group", "tray").out
+    assert "on 4 held-out images" in out
+    assert "Specimens: 2\n" in out
 
 
 def test_a_test_part_is_scored_without_its_copies_of_training_images(run, fits):
@@ -131,22 +140,35 @@ def test_without_data_it_fits_200_shapes_and_shows_progress_on_a_terminal(run, f
         ("data -o new.onnx", "names an ONNX file, which export makes"),
         ("data -o data/dark/0.png", "names an image"),
         ("data --size big", "--size big"),
-        ("data -n 9", "--samples 9: data has 2 training images"),
+        ("data -n 9", "--samples 9: there are 2 training images"),
         ("single -o model", "at least two classes"),
-        ("broken -o model", "bad.png: not an image"),
-        ("renamed -o model", "None of the labels"),
+        ("broken -o model", "bad.png: cannot read the image"),
+        ("renamed.npz -o model", "None of the labels"),
     ],
 )
 def test_bad_input_is_found_before_training(run, fits, arguments, message):
-    for root in ("data", "broken/train", "renamed/train"):
+    for root in ("data", "broken/train"):
         write_classes(root, dark=[0], lit=[200])
     for root in ("single", "broken/test"):
         write_classes(root, dark=[1, 2])
-    write_classes("renamed/test", night=[1])
+    x = noise(2, 16, 16)
+    np.savez("renamed.npz", x_train=x, y_train=["dark", "lit"], x_test=x, y_test=["night", "day"])
     Path("broken/test/dark/bad.png").touch()
     status, _, err = run("fit", *arguments.split())
     assert (status, fits, err.count("\n")) == (1, [], 1)
     assert message in err
+
+
+def test_the_model_is_saved_though_nobody_reads_the_report(run, fits, monkeypatch):
+    def closed_stdout(*text, file=None, **options):
+        if file is None:
+            raise BrokenPipeError
+
+    write_classes("data", dark=range(5), lit=range(200, 205))
+    with monkeypatch.context() as patch:
+        patch.setattr(builtins, "print", closed_stdout)
+        assert run("fit", "data", "-o", "new").status == 1
+    assert load("new").classes_.tolist() == ["dark", "lit"]
 
 
 def test_an_interrupted_fit_leaves_the_old_model_whole(run, monkeypatch):

@@ -4,13 +4,13 @@ import numpy as np
 
 from poolcnn import Network, PoolCNN, PoolCNNClassifier
 from poolcnn.classifier.link import Link
+from poolcnn.classifier.model import Model
 from poolcnn.inputs.preprocessing import Preprocessing
 
 
 def assembled(networks, classes, preprocessing, link, **params):
     classifier = PoolCNNClassifier(**params)
-    classifier.networks_, classifier.classes_ = tuple(networks), np.asarray(classes)
-    classifier.preprocessing_, classifier.link_, classifier.candidates_ = preprocessing, link, []
+    classifier.model_ = Model(tuple(networks), np.asarray(classes), preprocessing, link)
     return classifier
 
 

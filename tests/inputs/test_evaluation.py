@@ -6,6 +6,7 @@ from scipy.stats import binomtest
 from sklearn import metrics
 
 from poolcnn import evaluate
+from poolcnn.judging.scores import score
 
 
 class Fixed:
@@ -31,6 +32,19 @@ def test_the_figures_match_the_references(count):
     assert result.majority_error == pytest.approx(1 - np.bincount(y).max() / 90)
     wilson = binomtest(int((predicted != y).sum()), 90).proportion_ci(method="wilson")
     assert result.interval == pytest.approx(tuple(wilson))
+    wilson = binomtest(int((predicted[y == 1] == 1).sum()), int((y == 1).sum()))
+    assert result.recall_intervals[1] == pytest.approx(tuple(wilson.proportion_ci(method="wilson")))
+    assert result.balanced_error == pytest.approx(1 - metrics.balanced_accuracy_score(y, predicted))
+    assert result.auc == (metrics.roc_auc_score(y, probabilities[:, 1]) if count == 2 else None)
+
+
+def test_calibration_is_measured_at_the_frequencies_that_the_probabilities_assume():
+    # Right four times in five in either class, of which the first is ten times as common.
+    said = np.repeat([0, 1, 1, 0], [40, 10, 4, 1])
+    y, probabilities = np.repeat([0, 1], [50, 5]), np.array([[0.85, 0.15], [0.25, 0.75]])[said]
+    as_if_even = score(np.arange(2), probabilities, y, np.arange(55), np.array([0.5, 0.5]))
+    assert as_if_even.calibration_error == pytest.approx(0.05)
+    assert score(np.arange(2), probabilities, y, np.arange(55)).calibration_error > 0.2
 
 
 def test_calibration_gaps_of_opposite_sign_do_not_cancel():
@@ -44,6 +58,7 @@ def test_photos_of_one_specimen_count_once_in_the_interval():
     again = np.repeat(np.arange(4), 10)
     grouped = evaluate(Fixed(0, 1), probabilities[again], y[again], groups=again)
     assert grouped.interval == pytest.approx(evaluate(Fixed(0, 1), probabilities, y).interval)
+    assert (grouped.count, grouped.specimen_count) == (40, 4)
 
 
 @pytest.mark.parametrize(
@@ -73,6 +88,7 @@ def test_missing_and_unknown_classes_are_scored_rightly():
     [
         ([7, 7], "could be any of"),
         (["x", "y"], "None of the labels"),
+        (["7", np.nan], "no label .* at index 1"),
         (["7"], "there are 2 images"),
     ],
 )

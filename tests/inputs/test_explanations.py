@@ -56,3 +56,11 @@ def test_class_names_are_drawn_as_text():
     figure = draw_explanation(explain(spot_detector(["a", r"$\bad{$"]), noise(16, 16)))
     figure.savefig(io.BytesIO(), dpi=20)  # as mathematics, the name would raise here
     assert r"$\bad{$" in figure.get_suptitle()
+
+
+def test_control_and_direction_characters_do_not_reach_an_svg():
+    figure = draw_explanation(explain(spot_detector(["a", "b\x01\u202e"]), noise(16, 16)))
+    svg = io.StringIO()
+    figure.savefig(svg, format="svg")
+    assert r"b\x01\u202e" in svg.getvalue()
+    assert not {"\x01", "\u202e"} & set(svg.getvalue())

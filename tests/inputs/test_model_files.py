@@ -12,20 +12,30 @@ import safetensors.numpy
 from numpy.testing import assert_allclose, assert_array_equal
 from sklearn.exceptions import NotFittedError
 
-from poolcnn import Network, PoolCNNClassifier, Recipe, Selection, load, save
+from poolcnn import Network, PoolCNNClassifier, Recipe, Selection, evaluate, load, save
+from poolcnn.data.fingerprints import Fingerprints
 from poolcnn.files import models
+from poolcnn.inputs.loading import load_images
 from poolcnn.inputs.preprocessing import Preprocessing
 
-from .builders import random_classifier, spot_detector
+from .builders import assembled, random_classifier, spot_detector
 from .samples import noise
 
 VERSION_1 = Path(__file__).parent / "version_1"
+VERSION_2 = Path(__file__).parent / "version_2"
 
 
 @pytest.fixture
 def path(tmp_path):
     save(spot_detector(), tmp_path / "model.safetensors")
     return tmp_path / "model.safetensors"
+
+
+def rewrite(path, old, new):
+    with safetensors.safe_open(path, "numpy") as file:
+        text = file.metadata()["poolcnn"]
+    tensors = safetensors.numpy.load(path.read_bytes())
+    path.write_bytes(safetensors.numpy.save(tensors, {"poolcnn": text.replace(old, new)}))
 
 
 def test_version_1_files_keep_their_outputs():
@@ -38,17 +48,39 @@ def test_version_1_files_keep_their_outputs():
     assert_allclose(net(images / np.float32(255)), expected["outputs"], atol=1e-5)
 
 
+def test_a_version_1_classifier_is_migrated_and_saves_again(path):
+    save(load(VERSION_1 / "classifier.safetensors"), path)
+    migrated = load(path)
+    assert migrated.class_weight is migrated.class_frequencies_ is None
+    assert evaluate(migrated, noise(3, 9, 20, 3), migrated.classes_).count == 3
+
+
+def test_version_2_files_keep_their_outputs_and_know_their_training_images():
+    expected = json.loads((VERSION_2 / "expected.json").read_text("utf-8"))
+    images = (np.arange(9 * 16 * 20 * 3) ** 2 % 251).astype("u1").reshape(9, 16, 20, 3)
+    classifier = load(VERSION_2 / "classifier.safetensors")  # trained on the first six
+    assert_allclose(classifier.predict_proba(images), expected["probabilities"], atol=1e-5)
+    assert_allclose(classifier.class_frequencies_, [0.25, 0.75])
+    with pytest.warns(UserWarning, match="Left out 6 of 9"):
+        evaluate(classifier, images[:, :, ::-1] // 2, ["a", "b", "b"] * 3)
+    net = load(VERSION_2 / "network.safetensors")
+    assert_allclose(net(images / np.float32(255)), expected["outputs"], atol=1e-5)
+
+
 def test_a_classifier_keeps_its_whole_state(path):
-    preprocessing = replace(Preprocessing.fit(noise(2, 64) / 16)[0], standardize=True)
+    preprocessing = replace(load_images(noise(2, 64) / 16).preprocessing, standardize=True)
     saved = random_classifier("max-pool", ["a", "b", "c"], preprocessing, count=2)
     saved.set_params(pools=(2,), recipe=Recipe.plain(7), selection=Selection(levels=(2, 3)))
     saved.set_params(random_state=np.int64(3), image_size=(16, 16))
     saved.candidates_ = [{"pools": (2,), "holdout_error": 0.25, "chosen": True}]
+    saved.set_params(class_weight={"a": 1, "b": 2.5, "c": 1})
+    saved.fingerprints_ = Fingerprints.of(noise(3, 16, 16, 1) / 255)
     save(saved, path)
     loaded = load(path)
     assert loaded.get_params() == saved.get_params()
     for name in ("preprocessing_", "link_", "candidates_"):
         assert getattr(loaded, name) == getattr(saved, name)
+    jax.tree.map(assert_array_equal, vars(loaded.fingerprints_), vars(saved.fingerprints_))
     assert len(jax.tree.map(assert_array_equal, loaded.networks_, saved.networks_)) == 2
 
 
@@ -95,7 +127,7 @@ def test_a_foreign_safetensors_file_is_refused(path):
 @pytest.mark.parametrize(
     ("old", "new", "message"),
     [
-        ('"version": 1', '"version": 2', "format version 2.*upgrade"),
+        ('"version": 2', '"version": 3', "format version 3.*upgrade"),
         ('"link"', '"lynx"', "damaged"),
         ("}", "", "damaged"),
         ('"lit"', '"lit", "third"', "outputs for 3 classes"),
@@ -104,15 +136,27 @@ def test_a_foreign_safetensors_file_is_refused(path):
         ('"scale": 10.0', '"scale": NaN', "link is NaN"),
         ("[16, 16]", "[99999, 99999]", "working size, and the limit"),
         ('["conv", 1]', '["conv", 1], ["max", 99999]', "window, and the limit"),
+        ('"class_type": "U"', '"class_type": "U99999999"', "table of classes, and the limit"),
+        ('"class_frequencies": null', '"class_frequencies": [1, 0]', "class frequencies"),
         pytest.param('["conv", 1]', ", ".join(['["sub", 1]'] * 10_001), "layers", id="deep"),
     ],
 )
 def test_a_damaged_or_excessive_description_is_refused(path, old, new, message):
-    with safetensors.safe_open(path, "numpy") as file:
-        text = file.metadata()["poolcnn"]
-    tensors = safetensors.numpy.load(path.read_bytes())
-    path.write_bytes(safetensors.numpy.save(tensors, {"poolcnn": text.replace(old, new)}))
+    rewrite(path, old, new)
     with pytest.raises(ValueError, match=rf"model\.safetensors: .*{message}"):
+        load(path)
+
+
+@pytest.mark.parametrize(
+    ("kernel", "count", "message"),
+    [((1, 1, 1, 1000), 1, "one feature map"), ((64, 64, 1, 1), 9, "multiplications")],
+)
+def test_a_small_file_that_implies_too_much_work_is_refused(path, kernel, count, message):
+    net = Network.from_layers([("conv", np.ones(kernel), np.zeros(kernel[3]))], np.ones(kernel[3]))
+    link = spot_detector().link_
+    save(assembled([net] * count, ["a", "b"], Preprocessing((16, 16)), link), path)
+    rewrite(path, "[16, 16]", "[2048, 2048]")
+    with pytest.raises(ValueError, match=f"{message}.*the limit"):
         load(path)
 
 

@@ -1,19 +1,39 @@
 """A specimen is never on both sides of a split."""
 
 import numpy as np
+import pandas as pd
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from poolcnn.data.fingerprints import Fingerprints
 from poolcnn.data.splits import holdout_split, specimen_ids
 
 
 def test_duplicates_and_groups_link_transitively():
-    pixels = np.array([1.0, 2, 2, 3, 4, 5]).reshape(6, 1, 1, 1)
-    assert specimen_ids(pixels).tolist() == [0, 1, 1, 2, 3, 4]
-    assert specimen_ids(pixels, list("aabbcd")).tolist() == [0, 0, 0, 0, 1, 2]
+    images = Fingerprints.of(np.array([1.0, 2, 2, 3, 4, 5]).reshape(6, 1, 1, 1))
+    assert specimen_ids(images).tolist() == [0, 1, 1, 2, 3, 4]
+    assert specimen_ids(images, list("aabbcd")).tolist() == [0, 0, 0, 0, 1, 2]
     with pytest.raises(ValueError, match=r"groups has shape \(2,\), but there are 6"):
-        specimen_ids(pixels, [1, 2])
+        specimen_ids(images, [1, 2])
+
+
+@pytest.mark.parametrize(
+    "groups",
+    [
+        ["a", "a", None, None],
+        ["a", "a", np.nan, np.nan],
+        ["a", "a", "", ""],
+        np.array([1, 1, np.nan, np.nan]),
+        np.array(["2020", "2020", "NaT", "NaT"], "datetime64[ns]"),
+        np.ma.masked_equal([1, 1, -1, -1], -1),
+        pd.Series([1, 1, None, None], dtype="Int64"),
+        pd.Series(["a", "a", None, None], dtype="string"),
+        pd.Series(["a", "a", None, None], dtype="category"),
+    ],
+)
+def test_a_missing_group_links_to_nothing(groups):
+    assert specimen_ids(Fingerprints.distinct(4), groups).tolist() == [0, 0, 1, 2]
 
 
 @settings(max_examples=200)

@@ -1,0 +1,50 @@
+"""The pilot: a network that leaves some images out, so that a fit can be judged on them."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import cached_property, partial
+
+import numpy as np
+
+from ..networks.network import Network
+from ..training.run import Run
+from .calibration import best_offsets, calibration
+from .link import Link, predicted
+from .model import mean_output
+from .task import Task
+
+
+@dataclass(frozen=True, eq=False)
+class Pilot:
+    """A run on the `learning` images, which has not seen the `held` ones."""
+
+    run: Run
+    learning: Task
+    held: Task
+
+    def hits(self, change: Callable[[np.ndarray], np.ndarray] = np.asarray) -> np.ndarray:
+        """1 for each held-out image that gets its label after `change`, and 0 for the others."""
+        return (predicted(self._decisions(change)) == self.held.labels).astype(int)
+
+    def correction(self) -> Link:
+        """What the decisions of networks that were trained like this one need on new images."""
+        return calibration(self._decisions(np.asarray), self.held.labels, self.held.weights)
+
+    @cached_property
+    def _link(self) -> Link:
+        return centred_link((self.run.network,), self.run.recipe.loss, self.learning)
+
+    def _decisions(self, change: Callable[[np.ndarray], np.ndarray]) -> np.ndarray:
+        outputs = self.held.sample.map(lambda images: self.run.network(change(images)))
+        return self._link.decisions(outputs)
+
+
+def centred_link(networks: tuple[Network, ...], loss: object, task: Task) -> Link:
+    """The loss's link, with the offsets that suit the networks' outputs on their training images.
+
+    The paper's networks have no bias after their last ReLU. One whose output weights are all
+    negative may tell the classes apart, and yet never reach the threshold.
+    """
+    link = Link.for_loss(loss, task.output_count)
+    decisions = link.decisions(task.sample.map(partial(mean_output, networks)))
+    return link.then(best_offsets(decisions, task.labels, task.weights))

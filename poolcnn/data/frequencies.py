@@ -1,0 +1,13 @@
+"""Weights that make a set of images stand for given class frequencies."""
+
+import numpy as np
+
+
+def reweighted(labels: np.ndarray, frequencies: np.ndarray, weights: np.ndarray) -> np.ndarray:
+    """Scale the weights within each class, so that they add up to that class's frequency."""
+    return weights * frequencies[labels] / np.bincount(labels, weights)[labels]
+
+
+def effective_count(weights: np.ndarray) -> float:
+    """Kish's effective size: how many equal observations say as much as these weighted ones."""
+    return float(weights.sum() ** 2 / (weights**2).sum())

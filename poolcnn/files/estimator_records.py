@@ -1,0 +1,46 @@
+"""The estimator's parameters as a plain record, and back. This is part of the file format."""
+
+import dataclasses
+from collections.abc import Collection, Mapping
+
+import numpy as np
+
+from ..classifier.estimator import PoolCNNClassifier
+from ..classifier.model import Model
+from ..classifier.selection import Selection
+from ..training.recipe import Recipe
+from .network_records import Record
+from .records import with_tuples
+
+_SETTINGS = {"recipe": Recipe, "selection": Selection}
+
+
+def describe_params(classifier: PoolCNNClassifier) -> Record:
+    """Return the arguments of the constructor."""
+    params = classifier.get_params(deep=False)
+    params |= {name: dataclasses.asdict(params[name]) for name in _SETTINGS if params[name]}
+    if not isinstance(params["random_state"], int | np.integer):
+        params["random_state"] = None  # a generator has moved on, and would not repeat the fit
+    if isinstance(weights := params["class_weight"], Mapping):
+        # By the order of the classes, since JSON's keys can only be text.
+        params["class_weight"] = [weights.get(name, 1) for name in classifier.classes_.tolist()]
+    return params
+
+
+def build_classifier(record: Record, model: Model) -> PoolCNNClassifier:
+    """The estimator that has these parameters and holds `model`."""
+    params = _known(record, PoolCNNClassifier().get_params())
+    for name, settings in _SETTINGS.items():
+        if params.get(name):
+            fields = [field.name for field in dataclasses.fields(settings)]
+            params[name] = settings(**_known(params[name], fields))
+    if isinstance(weights := params.get("class_weight"), tuple):
+        params["class_weight"] = dict(zip(model.classes.tolist(), weights, strict=True))
+    classifier = PoolCNNClassifier(**params)
+    classifier.model_ = model
+    return classifier
+
+
+def _known(record: Record, names: Collection[str]) -> Record:
+    # Parameters only steer another fit, so one that this release lacks is no reason to refuse.
+    return with_tuples({name: value for name, value in record.items() if name in names})

@@ -1,0 +1,30 @@
+import tracemalloc
+
+import numpy as np
+
+from poolcnn import PoolCNNClassifier
+from poolcnn.classifier.architecture import choose_architecture
+from poolcnn.classifier.default_fit import default_recipe
+from poolcnn.classifier.examples import Examples
+from poolcnn.classifier.task import Task
+
+
+def test_a_fit_makes_no_float_copy_of_its_images(monkeypatch):
+    monkeypatch.setattr("poolcnn.inputs.preprocessing.PIECE_VALUES", 2**16)
+    images = np.random.default_rng(0).integers(0, 256, (600, 64, 64, 3), np.uint8)
+    loaded = PoolCNNClassifier().load_images(images)
+    tracemalloc.start()
+    task = Task.of(Examples.of(loaded, np.arange(600) % 2, None, None).merged(), np.full(2, 0.5))
+    learning, _ = task.split(np.random.default_rng(0), stratify=True)
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert peak < images.nbytes
+    assert learning.sample.stored.pixels.dtype == np.uint8
+
+
+def test_large_images_get_small_batches():
+    def batch_size(side):
+        architecture = choose_architecture("max-pool", None, None, None, None, (side, side), None)
+        return default_recipe(architecture, (40, side, side, 3)).batch_size
+
+    assert [batch_size(side) for side in (64, 256, 1024)] == [32, 32, 4]
