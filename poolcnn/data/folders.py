@@ -8,7 +8,6 @@ import numpy as np
 from .columns import UnclearLabels, Wanted
 from .labelled import Data, Labelled, left_out, some
 from .listing import entries, images_among, notes_on_other_files, walk
-from .listing import find_images as find_images
 from .parts import testing_names, training_names
 from .tables import read_table
 

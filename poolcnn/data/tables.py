@@ -18,7 +18,6 @@ from .labelled import Data, Labelled, left_out, some
 from .locating import Locator
 from .parts import are_same_part, testing_names
 from .predictions import unescaped
-from .predictions import write_predictions as write_predictions
 from .sheets import LABEL_NAMES, Sheet, letters, read_sheet
 
 

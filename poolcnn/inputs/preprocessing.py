@@ -66,16 +66,6 @@ class Preprocessing:
         }
         return cls(**record | converted)
 
-    @classmethod
-    def fit(
-        cls, X: Any, image_size: int | Shape | None = None, *, keep_size: bool = False
-    ) -> tuple["Preprocessing", np.ndarray]:
-        """`load_images`, with all pixels as float32."""
-        from .loading import load_images
-
-        images = load_images(X, image_size, keep_size=keep_size)
-        return images.preprocessing, images.pixels
-
     @property
     def n_features(self) -> int:
         """The number of columns of flattened input, or else of values in a prepared image."""
@@ -172,13 +162,13 @@ class Loaded:
     Attributes:
         preprocessing: What read them.
         stored: (M, H, W, C) of `uint8`, `uint16` or `float32`. It may be the user's own array.
-        units: For each stored image, the factor that brings white to 1. By default 1.
+        units: For each stored image, the factor that brings white to 1.
         subset: Which stored images these are. By default all.
     """
 
     preprocessing: Preprocessing
     stored: np.ndarray
-    units: np.ndarray | None = None
+    units: np.ndarray
     subset: np.ndarray | None = None
 
     def __len__(self) -> int:
@@ -196,14 +186,8 @@ class Loaded:
     def pixels(self) -> np.ndarray:
         """A float32 copy with white at 1, not standardised."""
         pixels = self.stored[self.rows].astype(np.float32, copy=False)
-        if self.units is not None:
-            pixels *= self.units[self.rows, None, None, None].astype(np.float32)
+        pixels *= self.units[self.rows, None, None, None].astype(np.float32)
         return pixels
-
-    @property
-    def prepared(self) -> np.ndarray:
-        """A float32 copy, as the networks take it."""
-        return self.preprocessing.standardized(self.pixels)
 
     def pieces(self) -> Iterator[np.ndarray]:
         """Yield `pixels` in order, a few megabytes at a time."""
@@ -222,8 +206,7 @@ class Loaded:
 
     def scaling(self) -> tuple[np.ndarray, np.ndarray]:
         """A scale and an offset for each stored image: prepared = stored * scale + offset."""
-        scale = np.ones(len(self.stored)) if self.units is None else self.units
-        offset = np.zeros(len(self.stored))
+        scale, offset = self.units, np.zeros(len(self.stored))
         if self.preprocessing.standardize:
             means, deviations = replace(self, subset=None).brightness()
             spread = np.sqrt(deviations**2 + VARIANCE_FLOOR)

@@ -105,9 +105,3 @@ def conformed(images: np.ndarray, frame: Shape, channels: int, name: str) -> np.
         f"{name} has {given} channels where {channels} are needed, and only grey and RGB are "
         "converted. For RGBA arrays, pass X[..., :3] or the files themselves."
     )
-
-
-def read_piece(source: Source, values: object) -> np.ndarray:
-    """Return (N, H, W, C) with white at 1."""
-    array = source if isinstance(source, np.ndarray) else read_pixels(source)[None]
-    return divided(array, values.divisor(array.dtype))  # type: ignore[attr-defined]

@@ -12,6 +12,8 @@ from ..checks import Shape
 SHORTEST_DEFAULT, LONGEST_DEFAULT = 16, 64
 MAX_SIDE = 1024
 
+_BAND_ROWS = 64
+
 
 def checked_size(image_size: Any) -> int | Shape | None:
     """Return a valid `image_size` as plain integers."""
@@ -57,9 +59,11 @@ def resize(images: np.ndarray, shape: Shape) -> np.ndarray:
     count, height, width, channels = images.shape
     if (height, width) == shape:
         return images
-    rows = _filter_matrix(height, shape[0]) @ images.reshape(count, height, -1)
+    flat = images.reshape(count, height, -1)
+    rows = np.concatenate([band @ flat[:, span] for span, band in _bands(height, shape[0])], axis=1)
     planes = rows.reshape(count, shape[0], width, channels).transpose(0, 1, 3, 2)
-    resized = planes.reshape(count, -1, width) @ _filter_matrix(width, shape[1]).T
+    flat = planes.reshape(count, -1, width)
+    resized = np.dstack([flat[..., span] @ band.T for span, band in _bands(width, shape[1])])
     return resized.reshape(count, shape[0], channels, shape[1]).transpose(0, 1, 3, 2)
 
 
@@ -76,9 +80,16 @@ def letterbox(images: np.ndarray, frame: Shape) -> np.ndarray:
     return framed
 
 
-@functools.lru_cache(maxsize=16)
-def _filter_matrix(old: int, new: int) -> np.ndarray:
-    step = old / new
-    distance = (np.arange(new)[:, None] + 0.5) * step - (np.arange(old) + 0.5)
-    weights = np.maximum(1 - np.abs(distance) / max(step, 1), 0)
-    return (weights / weights.sum(axis=1, keepdims=True)).astype(np.float32)
+@functools.lru_cache(maxsize=64)
+def _bands(old: int, new: int) -> list[tuple[slice, np.ndarray]]:
+    """The filter's matrix (new, old), which is mostly zeros, as blocks and their columns."""
+    step, bands = old / new, []
+    for start in range(0, new, _BAND_ROWS):
+        rows = np.arange(start, min(start + _BAND_ROWS, new))
+        distance = (rows[:, None] + 0.5) * step - (np.arange(old) + 0.5)
+        weights = np.maximum(1 - np.abs(distance) / max(step, 1), 0)
+        weights /= weights.sum(axis=1, keepdims=True)
+        used = np.flatnonzero(weights.any(axis=0))
+        span = slice(used[0], used[-1] + 1)
+        bands.append((span, weights[:, span].astype(np.float32)))
+    return bands

@@ -85,7 +85,6 @@ class ValueScale:
     dark_count: int = 0
     dark_low: float = 0.0
     dark_high: float = 0.0
-    has_dark: bool = False
 
     @classmethod
     def fit(cls, extents: Sequence[Extent]) -> "ValueScale":
