@@ -1,5 +1,6 @@
 """Batch normalisation with bias and ReLU, in two passes over a map each way."""
 
+from collections.abc import Callable
 from typing import Any
 
 import jax
@@ -26,33 +27,49 @@ def _moments(xp: Any, count: Any, total: Any, squares: Any) -> tuple[Any, Any]:
     return mean, xp.where(variance < 0, 0, variance)
 
 
-def _standardized(xp: Any, count: Any, z: Any, total: Any, squares: Any) -> tuple[Any, Any]:
+def _standardizer(xp: Any, count: Any, total: Any, squares: Any) -> tuple[Callable, Any]:
     mean, variance = _moments(xp, count, total, squares)
     gain = 1 / xp.sqrt(variance + EPSILON)
-    return (z - mean) * gain, gain
+    return lambda z: (z - mean) * gain, gain
 
 
-def _powers(_: Any, __: Any, z: Any) -> list[Any]:
-    return [z, z * z]
+def _powers(_: Any, __: Any) -> Callable:
+    return lambda z: [z, z * z]
 
 
-def _normalized(xp: Any, count: Any, z: Any, total: Any, squares: Any, bias: Any) -> list[Any]:
-    y = _standardized(xp, count, z, total, squares)[0] + bias
-    return [xp.where(y < 0, 0, y)]
+def _normalized(xp: Any, count: Any, total: Any, squares: Any, bias: Any) -> Callable:
+    standardized, _ = _standardizer(xp, count, total, squares)
+
+    def per_entry(z: Any) -> list[Any]:
+        y = standardized(z) + bias
+        return [xp.where(y < 0, 0, y)]
+
+    return per_entry
 
 
-def _slopes(xp: Any, count: Any, g: Any, z: Any, total: Any, squares: Any, bias: Any) -> list[Any]:
+def _slopes(xp: Any, count: Any, total: Any, squares: Any, bias: Any) -> Callable:
     """The gradient before the ReLU, and its product with the standardised map."""
-    standard = _standardized(xp, count, z, total, squares)[0]
-    g = xp.where(standard + bias > 0, g, 0)
-    return [g, g * standard]
+    standardized, _ = _standardizer(xp, count, total, squares)
+
+    def per_entry(g: Any, z: Any) -> list[Any]:
+        standard = standardized(z)
+        slope = xp.where(standard + bias > 0, g, 0)
+        return [slope, slope * standard]
+
+    return per_entry
 
 
-def _gradient(xp: Any, count: Any, g: Any, z: Any, *per_channel: Any) -> list[Any]:
-    total, squares, bias, g_total, g_product = per_channel
-    standard, gain = _standardized(xp, count, z, total, squares)
-    g = _slopes(xp, count, g, z, total, squares, bias)[0]
-    return [(g - g_total / count - standard * (g_product / count)) * gain]
+def _gradient(xp: Any, count: Any, total: Any, squares: Any, bias: Any, *slopes: Any) -> Callable:
+    """The gradient in z: the slope, less what it does to the mean and to the variance."""
+    standardized, gain = _standardizer(xp, count, total, squares)
+    mean_slope, mean_product = (each / count for each in slopes)
+
+    def per_entry(g: Any, z: Any) -> list[Any]:
+        standard = standardized(z)
+        slope = xp.where(standard + bias > 0, g, 0)
+        return [(slope - mean_slope - standard * mean_product) * gain]
+
+    return per_entry
 
 
 _sum_powers, _normalize = pointwise(_powers, sums=2), pointwise(_normalized)

@@ -1,7 +1,9 @@
 """Operations that apply one formula to every entry of a map.
 
-A formula takes a namespace like NumPy's, the number of entries in a channel, and its operands:
-maps, or vectors with one value a channel. The same formula becomes plain JAX and a native kernel.
+A formula has two stages. It takes a namespace like NumPy's, the number of entries in a channel, and
+the operands that have one value a channel; it returns a function of the operands that are maps.
+So what depends only on the channel is worked out once. The same formula becomes plain JAX and a
+native kernel.
 """
 
 from collections.abc import Callable, Sequence
@@ -14,7 +16,7 @@ from jax import Array
 from .operation import Operation, ShapeAndType
 from .platforms import Target
 
-Formula = Callable[..., Sequence[Any]]
+Formula = Callable[..., Callable[..., Sequence[Any]]]
 
 
 def pointwise(formula: Formula, sums: int = 0) -> Operation:
@@ -27,8 +29,9 @@ def pointwise(formula: Formula, sums: int = 0) -> Operation:
         return [(shape[:1], first.dtype)] * sums or [(shape, first.dtype)]
 
     def portable(*operands: Array, shape: tuple) -> list[Array]:
-        maps = [x if x.ndim == 4 else x[:, None, None, None] for x in operands]
-        values = formula(jnp, jnp.asarray(prod(shape[1:]), maps[0].dtype), *maps)
+        count = jnp.asarray(prod(shape[1:]), operands[0].dtype)
+        per_entry = formula(jnp, count, *(x[:, None, None, None] for x in operands if x.ndim == 1))
+        values = per_entry(*(x for x in operands if x.ndim == 4))
         return [x.sum(axis=(1, 2, 3)) if sums else jnp.broadcast_to(x, shape) for x in values]
 
     def native(*operands: Array, shape: tuple) -> list[Array]:
@@ -39,17 +42,17 @@ def pointwise(formula: Formula, sums: int = 0) -> Operation:
     return Operation(formula.__name__.strip("_"), results, portable, {Target.NATIVE: native})
 
 
-def _gate(xp: Any, _: Any, y: Any, tangent: Any) -> list[Any]:
+def _gate(xp: Any, _: Any) -> Callable:
     """The derivative of a ReLU, read from its result y."""
-    return [xp.where(y > 0, tangent, 0)]
+    return lambda y, tangent: [xp.where(y > 0, tangent, 0)]
 
 
-def _spread(_: Any, __: Any, bias: Any) -> list[Any]:
-    return [bias]
+def _spread(_: Any, __: Any, bias: Any) -> Callable:
+    return lambda: [bias]
 
 
-def _total(_: Any, __: Any, x: Any) -> list[Any]:
-    return [x]
+def _total(_: Any, __: Any) -> Callable:
+    return lambda x: [x]
 
 
 gate, spread, total = pointwise(_gate), pointwise(_spread), pointwise(_total, sums=1)

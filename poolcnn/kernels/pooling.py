@@ -21,6 +21,8 @@ from .platforms import Target
 
 def window_maxima(x: Array, window: Shape) -> Array:
     """The largest entry of each window. Its derivative is that of the first such entry."""
+    if prod(map(min, x.shape[1:3], window)) == 1:
+        return x
     return _maxima(x, geometry=_tiling(x, window))[0]
 
 

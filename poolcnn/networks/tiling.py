@@ -7,6 +7,7 @@ number of images needs no new program.
 
 from collections.abc import Callable, Sequence
 from functools import partial
+from itertools import chain
 from math import prod
 from typing import Any
 
@@ -24,9 +25,10 @@ from ..threads import in_threads
 from .forward import largest_map
 
 # How many numbers the largest map may hold: of a tile on a CPU, of a chunk there, and at all.
-TILE_VALUES, CHUNK_VALUES, MOST_VALUES = 2**16, 2**20, 2**25
+TILE_VALUES, CHUNK_VALUES, MOST_VALUES = 2**16, 2**19, 2**25
 # Narrow or small maps fill a CPU's vectors only with this many images side by side.
 SIDE_BY_SIDE, SMALL_MAP = 16, 2**15
+PARTS_A_SHARE, MOST_SHARES = 2, 16
 
 
 def in_tiles(
@@ -51,34 +53,45 @@ def in_chunks(program: Callable[[Any, Any], Array], net: Any, images: Any) -> Ar
     """`program(net, images)` for any number of images, as NumPy or JAX arrays."""
     if isinstance(images, jax.Array) and (not on_cpu() or len(images.devices()) > 1):
         return program(net, images)  # they stay where they are
-    images, values = np.asarray(images), prod(largest_map(net.layers, shape_of(images)))
-    if on_cpu():
-        tile = _cpu_tile(net.layers, shape_of(images))
-        chunk = max(_power_of_two(CHUNK_VALUES // values), tile)
-    else:
-        tile = chunk = _power_of_two(MOST_VALUES // values)
-
-    def run(part: np.ndarray) -> Array:
-        # A last part is filled up: to a tile where that is cheap, or else to a power of two.
-        is_cheap = values <= SMALL_MAP and on_cpu()
-        size = max(_power_of_two(2 * len(part) - 1), tile if is_cheap else 1)
-        if len(part) < size:
-            part = np.concatenate([part, np.zeros((size - len(part), *part.shape[1:]), part.dtype)])
-        return program(net, part)
-
-    whole = len(images) - len(images) % chunk
-    parts = np.split(
-        images, [*range(chunk, whole, chunk), *range(whole or tile, len(images), tile)]
-    )
+    images = np.asarray(images)
+    parts = _parts(net.layers, shape_of(images), len(images))
     if len(parts) > 1:
         net = jax.device_put(net)
-    if whole > chunk and on_cpu():
-        results: list[Any] = in_threads(lambda part: np.asarray(run(part)), parts)
-    else:
-        results = [run(part) for part in parts]
-    if len(results) == 1 and len(results[0]) == len(images):
-        return results[0]
-    return jax.device_put(np.concatenate(results)[: len(images)])
+
+    def run(share: list[tuple[slice, int]]) -> list[np.ndarray]:
+        staged, results = _aligned_zeros((share[0][1], *images.shape[1:]), images.dtype), []
+        for part, size in share:
+            count = len(images[part])
+            staged[:count] = images[part]
+            results.append(np.asarray(program(net, staged[:size]))[:count])
+        return results
+
+    # Threads would cost more than they save on a few parts, and an accelerator needs none.
+    count = max(min(len(parts) // PARTS_A_SHARE, MOST_SHARES), 1) if on_cpu() else 1
+    shares = [parts[len(parts) * i // count : len(parts) * (i + 1) // count] for i in range(count)]
+    return jax.device_put(np.concatenate(list(chain(*in_threads(run, shares)))))
+
+
+def _parts(layers: Sequence[Layer], image_shape: Shape, count: int) -> list[tuple[slice, int]]:
+    """Slices of the images, from the longest down, each with the size that it is filled up to."""
+    values = prod(largest_map(layers, image_shape))
+    tile = (_cpu_tile if on_cpu() else _largest_tile)(layers, image_shape)
+    chunk = max(_power_of_two(CHUNK_VALUES // values), tile)
+    whole = count - count % chunk
+    parts = [(slice(start, start + chunk), chunk) for start in range(0, whole, chunk)]
+    for start in range(whole, max(count, 1), tile):
+        # Filling up to a whole tile saves a program, but only small maps make that cheap.
+        is_cheap = values <= SMALL_MAP and on_cpu()
+        size = tile if is_cheap else _power_of_two(2 * min(count - start, tile) - 1)
+        parts.append((slice(start, start + size), size))
+    return parts
+
+
+def _aligned_zeros(shape: tuple[int, ...], dtype: np.dtype) -> np.ndarray:
+    """An array that JAX reads in place. For any other it allocates and fills a copy in each call."""
+    size = prod(shape) * dtype.itemsize
+    memory = np.zeros(size + 64, np.uint8)
+    return memory[-memory.ctypes.data % 64 :][:size].view(dtype).reshape(shape)
 
 
 def _power_of_two(limit: int) -> int:

@@ -41,11 +41,11 @@ def run(
 def _apply(piece: Piece, formula: Callable, is_map: tuple[bool, ...], sums: int) -> None:
     operands, count = range(len(is_map) - max(sums, 1)), piece.vector(piece.number)
     for channel in piece.loop([0], piece.start):
-        fixed = {i: piece.load(i, channel[i]) for i in operands if not is_map[i]}
+        fixed = (piece.load(i, channel[i]) for i in operands if not is_map[i])
+        per_entry = formula(piece.code, count, *fixed)
         totals = [Variable(piece.vector(0)) for _ in range(sums)]
         for at in piece.loop([1, 2], channel):
-            values = [piece.load(i, at[i]) if is_map[i] else fixed[i] for i in operands]
-            results = formula(piece.code, count, *values)
+            results = per_entry(*(piece.load(i, at[i]) for i in operands if is_map[i]))
             if not sums:
                 piece.code.store(at[-1], results[0])
             for total, result in zip(totals, results, strict=False):
