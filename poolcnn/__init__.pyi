@@ -13,6 +13,7 @@ from .judging.evaluation import evaluate as evaluate
 from .judging.explanation import Explanation as Explanation
 from .judging.explanation import explain as explain
 from .judging.figure import draw_explanation as draw_explanation
+from .judging.trial import fit_and_evaluate as fit_and_evaluate
 from .layers.functions import average_pool as average_pool
 from .layers.functions import conv_layer as conv_layer
 from .layers.functions import global_max as global_max
@@ -23,6 +24,7 @@ from .layers.kinds import Conv as Conv
 from .layers.kinds import Layer as Layer
 from .layers.kinds import MaxPool as MaxPool
 from .layers.kinds import Subsample as Subsample
+from .networks.drawing import draw as draw
 from .networks.families import FAMILIES as FAMILIES
 from .networks.module import PoolCNN as PoolCNN
 from .networks.network import Network as Network

@@ -48,3 +48,9 @@ def bounds_within(bounds: Any, map_shape: Shape) -> Shape:
             f"use larger images or bounds={(min(rows, map_shape[0]), min(columns, map_shape[1]))}"
         )
     return rows, columns
+
+
+def check_limit(what: str, count: int, limit: int) -> None:
+    """Raise a ValueError if a model has more of something than a file may hold."""
+    if count > limit:
+        raise ValueError(f"it has {count:,} {what}, and the limit is {limit:,}")

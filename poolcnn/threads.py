@@ -6,12 +6,20 @@ from concurrent.futures import CancelledError, ThreadPoolExecutor
 from typing import TypeVar
 
 import jax
-from joblib import effective_n_jobs
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")
 
 _worker = threading.local()
+
+
+def thread_count(most: int, n_jobs: int | None = None) -> int:
+    """How many threads to use for at most `most` tasks; `n_jobs` counts as in scikit-learn."""
+    if most <= 1:
+        return 1
+    from joblib import effective_n_jobs  # one image is predicted sooner than this is imported
+
+    return min(most, effective_n_jobs(n_jobs or -1))
 
 
 def in_threads(
@@ -21,7 +29,7 @@ def in_threads(
 
     JAX compiles and runs without the GIL, and threads share its compiled programs.
     """
-    threads = min(len(items), effective_n_jobs(n_jobs or -1)) if len(items) > 1 else 1
+    threads = thread_count(len(items), n_jobs)
     if threads == 1:
         return [function(item) for item in items]
     x64 = jax.enable_x64.value  # `with jax.enable_x64()` holds for one thread only

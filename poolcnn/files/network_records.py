@@ -4,6 +4,7 @@ from typing import Any
 
 import numpy as np
 
+from ..checks import check_limit
 from ..layers.kinds import KINDS
 from ..networks.network import Network, check_network
 
@@ -50,9 +51,3 @@ def build_network(record: Record, tensors: Tensors, prefix: str) -> Network:
         side = max(layer.window, layer.stride)
         check_limit("pixels across a filter or pooling window", side, MAX_WINDOW)
     return net
-
-
-def check_limit(what: str, count: int, limit: int) -> None:
-    """Raise a ValueError if a model has more of something than a file may hold."""
-    if count > limit:
-        raise ValueError(f"it has {count:,} {what}, and the limit is {limit:,}")

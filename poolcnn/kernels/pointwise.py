@@ -22,7 +22,7 @@ Formula = Callable[..., Callable[..., Sequence[Any]]]
 def pointwise(formula: Formula, sums: int = 0) -> Operation:
     """The operation whose result is the formula's map, or each channel's `sums` totals.
 
-    Its keyword `shape` is that of the maps.
+    Its keyword `shape` is that of the maps. A map of one channel serves for all.
     """
 
     def results(first: Any, *_: Any, shape: tuple) -> list[ShapeAndType]:

@@ -31,11 +31,6 @@ def window_winners(x: Array, window: Shape) -> Array:
     return _maxima_and_places(lax.stop_gradient(x), geometry=_tiling(x, window))[1]
 
 
-def window_entries(x: Array, window: Shape, places: Array) -> Array:
-    """The entry of each window at the given place."""
-    return _pick(places, x, geometry=_tiling(x, window))[0]
-
-
 def window_means(x: Array, window: Shape) -> Array:
     """The mean of each window, with zeros outside the map."""
     return _means(x, geometry=_tiling(x, window), area=prod(window))[0]

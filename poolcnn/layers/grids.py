@@ -2,6 +2,7 @@
 
 from typing import NamedTuple
 
+import numpy as np
 from jax import Array, lax
 
 from ..checks import Shape
@@ -12,7 +13,7 @@ def pooled_shape(shape: Shape, size: int) -> Shape:
     return -(-shape[0] // size), -(-shape[1] // size)
 
 
-def shape_of(x: Array) -> Shape:
+def shape_of(x: Array | np.ndarray) -> Shape:
     """The height and width of images or of a map."""
     return x.shape[1], x.shape[2]
 

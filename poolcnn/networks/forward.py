@@ -6,7 +6,7 @@ from math import prod
 from jax import Array
 
 from ..checks import Shape
-from ..kernels.cutting import cut
+from ..kernels.cutting import Tile, cut, cut_tile
 from ..layers.grids import Grid, pooled_shape, shape_of
 from ..layers.kinds import Conv, Layer
 from ..layers.weights import Weights
@@ -48,22 +48,20 @@ def needed_grids(layers: Sequence[Layer], image_shape: Shape, shape: Shape) -> l
 
 
 def run_layers(
-    layers: Sequence[Layer], images: Array, shape: Shape, normalizer: Normalizer | None = None
+    layers: Sequence[Layer],
+    images: Array,
+    shape: Shape,
+    normalizer: Normalizer | None = None,
+    tile: Tile | None = None,
 ) -> Array:
-    """The leading `shape` of the last map, (C, rows, columns, N), from images (N, H, W, C)."""
-    grids = needed_grids(layers, shape_of(images), shape)
-    x = cut(images if grids[0].spacing == 1 else grids[0].take(images), grids[0].shape)
-    return run_on_map(layers, x, grids, normalizer)
-
-
-def run_on_map(
-    layers: Sequence[Layer], x: Array, grids: Sequence[Grid], normalizer: Normalizer | None = None
-) -> Array:
-    """The last of `grids`, from a map that holds the first.
+    """The leading `shape` of the last map, (C, rows, columns, N), from images (N, H, W, C).
 
     A normaliser takes the place of each bias and ReLU. It waits until the poolings that commute
-    with it have shrunk the map.
+    with it have shrunk the map. Given a tile, only its images are computed.
     """
+    grids = needed_grids(layers, shape_of(images), shape)
+    extent = grids[0].extent(1, shape_of(images))
+    x = grids[0].take(cut_tile(images, extent, tile) if tile else cut(images, extent))
     waiting: Weights | None = None
     for layer, given, wanted in zip(layers, grids, grids[1:], strict=False):
         if normalizer and waiting is not None and not layer.commutes_with_relu:

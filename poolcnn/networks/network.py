@@ -3,6 +3,8 @@
 from collections.abc import Iterable
 from dataclasses import dataclass, field, replace
 from typing import Any
+from weakref import WeakKeyDictionary
+from zlib import crc32
 
 import jax
 import jax.numpy as jnp
@@ -18,9 +20,9 @@ from ..layers.kinds import KINDS, Conv, Layer, parse_layer
 from ..layers.output import REDUCTIONS, Reduction, scores
 from ..layers.weights import Weights, as_weights, check_output_weights, glorot_limit, is_glorot_draw
 from .forward import map_shapes, run_layers
-from .outputs import outputs
+from .outputs import first_outputs, outputs
 from .summary import summary
-from .tiling import in_chunks
+from .tiling import in_chunks, is_on_devices
 
 
 @jax.tree_util.register_dataclass
@@ -137,12 +139,9 @@ class Network:
         """The network's output: (N,), or (N, classes)."""
         images = _as_array(images)
         self.check_images(images.shape)
-        if _is_traced(self, images):
+        if _is_traced(self, images) or is_on_devices(images):
             return _outputs(self, images)
-        # Most layers that the paper's lemmas build use one tap of their filter.
-        layers = tuple(each.trimmed() if isinstance(each, Conv) else each for each in self.layers)
-        net = replace(self, layers=layers)
-        return in_chunks(_outputs, net, images)
+        return in_chunks(_first_outputs, _ready(self), np.asarray(images))
 
     def features(self, images: ArrayLike) -> Array:
         """The whole last feature map, (N, h, w, k)."""
@@ -202,6 +201,23 @@ def check_network(net: object) -> None:
     check_output_weights("output_weights", net.output_weights, channels)
 
 
+_readied: WeakKeyDictionary[Network, tuple[list, Network]] = WeakKeyDictionary()
+
+
+def _ready(net: Network) -> Network:
+    """The network on the device, without the filters' unused taps. Lemma 1 builds many of those.
+
+    For a small network this takes longer than to run it, so the result is kept for as long as the
+    NumPy weights are the same.
+    """
+    arrays = [leaf for leaf in jax.tree.leaves(net) if isinstance(leaf, np.ndarray)]
+    state = [jax.enable_x64.value, *(crc32(np.ascontiguousarray(leaf).data) for leaf in arrays)]
+    if net not in _readied or _readied[net][0] != state:
+        layers = tuple(each.trimmed() if isinstance(each, Conv) else each for each in net.layers)
+        _readied[net] = state, jax.device_put(replace(net, layers=layers))
+    return _readied[net][1]
+
+
 def _as_array(images: ArrayLike) -> Any:
     return images if hasattr(images, "shape") else jnp.asarray(images)
 
@@ -234,6 +250,13 @@ def _outputs(net: Network, images: Array) -> Array:
     images = with_channels(net, images)
     bounds = net.bounds_for(shape_of(images))
     return outputs(net.layers, net.output_weights, images, bounds, net.reduction)
+
+
+@jax.jit
+def _first_outputs(net: Network, images: Array, count: Array) -> Array:
+    images = with_channels(net, images)
+    bounds = net.bounds_for(shape_of(images))
+    return first_outputs(net.layers, net.output_weights, images, bounds, net.reduction, count)
 
 
 @jax.jit

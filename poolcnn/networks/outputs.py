@@ -8,6 +8,7 @@ differentiated. The result is the same, for a fraction of the work.
 from collections.abc import Sequence
 from functools import partial
 from math import prod
+from typing import Any
 
 import jax
 import jax.numpy as jnp
@@ -16,17 +17,21 @@ from jax import Array, lax
 
 from ..checks import Shape
 from ..kernels.cutting import cut
-from ..kernels.pooling import window_entries, window_winners
+from ..kernels.pointwise import gate
+from ..kernels.pooling import window_winners
 from ..layers.grids import shape_of
-from ..layers.kinds import Layer
-from ..layers.output import Reduction, reduced_scores, scores
-from .forward import needed_grids, receptive_field, run_layers, run_on_map
+from ..layers.kinds import Conv, Layer, Subsample
+from ..layers.output import REDUCTIONS, Reduction, reduced_scores, scores
+from .forward import map_shapes, needed_grids, receptive_field, run_layers
 from .tiling import in_tiles
 
-# A second forward pass pays only if the field is at most this share of the image.
-LARGEST_SHARE = 0.45
+# The second forward pass pays if it is at most this share of the work of the first, where storing
+# an entry counts as this many multiplications. On 13 of the paper's networks it broke even there.
+LARGEST_SHARE, ENTRY_WORK = 0.55, 12
 
 Layers = Sequence[Layer]
+
+_HEADS = {name: partial(reduced_scores, reduction=name) for name in REDUCTIONS}
 
 
 @partial(jax.custom_jvp, nondiff_argnums=(3, 4))
@@ -34,8 +39,20 @@ def outputs(
     layers: Layers, weights: Array, images: Array, bounds: Shape, reduction: Reduction
 ) -> Array:
     """The output for images (N, H, W, C): (N,), or (N, classes)."""
+    return first_outputs(layers, weights, images, bounds, reduction, None)
+
+
+def first_outputs(
+    layers: Layers,
+    weights: Any,
+    images: Array,
+    bounds: Shape,
+    reduction: Reduction,
+    count: Array | None,
+) -> Array:
+    """The same without a derivative. The outputs after the first `count` may be left at zero."""
     result = weights.shape[1:], images.dtype
-    return in_tiles(_everywhere, layers, weights, images, (bounds, reduction), result)
+    return in_tiles(_HEADS[reduction], layers, weights, images, bounds, result, count)
 
 
 @outputs.defjvp
@@ -44,7 +61,7 @@ def _outputs_jvp(
 ) -> tuple[Array, Array]:
     layers, weights, images = primals
     shape, has_one_winner = shape_of(images), reduction == "max" and weights.ndim == 1
-    if has_one_winner and prod(_field_shape(layers, shape)) <= LARGEST_SHARE * prod(shape):
+    if has_one_winner and _winners_are_cheaper(layers, shape, bounds):
         return jax.jvp(partial(_at_winners, bounds=bounds), primals, tangents)
     return jax.jvp(partial(_everywhere, bounds=bounds, reduction=reduction), primals, tangents)
 
@@ -55,37 +72,51 @@ def _everywhere(
     return reduced_scores(run_layers(layers, images, bounds), weights, reduction)
 
 
-def _winners(layers: Layers, weights: Array, images: Array, bounds: Shape) -> Array:
-    return window_winners(scores(run_layers(layers, images, bounds), weights), bounds).ravel()
+def _winners(x: Array, weights: Array) -> Array:
+    return window_winners(scores(x, weights), shape_of(x)).ravel()
 
 
 def _at_winners(layers: Layers, weights: Array, images: Array, bounds: Shape) -> Array:
-    image_shape, (_, stride) = shape_of(images), receptive_field(layers)
-    winners = in_tiles(
-        _winners, *lax.stop_gradient((layers, weights, images)), (bounds,), ((), np.int32)
-    )
-    row, column = lax.div(winners, np.int32(bounds[1])), lax.rem(winners, np.int32(bounds[1]))
+    constants = lax.stop_gradient((layers, weights, images))
+    winners = in_tiles(_winners, *constants, bounds, ((), np.int32))
+    places = lax.div(winners, np.int32(bounds[1])), lax.rem(winners, np.int32(bounds[1]))
+    shapes, (_, stride) = map_shapes(layers, shape_of(images)), receptive_field(layers)
+    grids = needed_grids(layers, shapes[0], (1, 1))
 
-    # A field that would cross the border is moved back, and its winner is then not its first score.
-    field = _field_shape(layers, image_shape)
-    last_top, last_left = (
-        (size - side) // stride for size, side in zip(image_shape, field, strict=True)
-    )
-    top, left = jnp.minimum(row, last_top), jnp.minimum(column, last_left)
-    shape = max(bounds[0] - last_top, 1), max(bounds[1] - last_left, 1)
+    # A field can cross the border. What lies beyond has to be zero, in the image and in each map.
+    def overhang(index: int, step: int) -> Shape:
+        extent = grids[index].extent(1, shapes[index])
+        rows, columns = np.maximum(np.subtract(bounds, 1) * step + extent - shapes[index], 0)
+        return int(rows), int(columns)
 
-    grids = needed_grids(layers, field, shape)
-    fields = cut(images, grids[0].extent(1, field), (top * stride, left * stride))
-    candidates = scores(run_on_map(layers, grids[0].take(fields), grids), weights)
-    if shape == (1, 1):
-        return candidates.ravel()
-    places = (row - top) * shape[1] + column - left
-    return window_entries(candidates, shape, places[None, None, None]).ravel()
+    padded = jnp.pad(images, [(0, 0), *((0, more) for more in overhang(0, stride)), (0, 0)])
+    x = cut(padded, grids[0].extent(1, shapes[0]), (places[0] * stride, places[1] * stride))
+    x = grids[0].take(x)
+    for index, layer in enumerate(layers, 1):
+        x, stride = layer.forward(x, grids[index - 1], grids[index]), stride // layer.stride
+        if isinstance(layer, Conv) and any(overhang(index, stride)):
+            rows, columns = (
+                grids[index].spacing * np.arange(count, dtype=np.int32)[:, None]
+                + place[None] * stride
+                < size
+                for count, place, size in zip(shape_of(x), places, shapes[index], strict=True)
+            )
+            is_inside = (rows[None, :, None] & columns[None, None]).astype(x.dtype)
+            (x,) = gate(is_inside, x, shape=x.shape)
+    return scores(x, weights).ravel()
 
 
-def _field_shape(layers: Layers, image_shape: Shape) -> Shape:
-    # A cut-out starts at a multiple of the stride and can end at the border, so that pooling
-    # windows and zero padding fall where they do in the image.
-    side, stride = receptive_field(layers)
-    height, width = (min(size, side + (size - side) % stride) for size in image_shape)
-    return height, width
+def _winners_are_cheaper(layers: Layers, image_shape: Shape, bounds: Shape) -> bool:
+    first = next((layer for layer in layers if not isinstance(layer, Subsample)), None)
+    if not isinstance(first, Conv):  # beyond the border, a zero could win a first pooling
+        return False
+
+    def work(shape: Shape) -> int:
+        grids = needed_grids(layers, image_shape, shape)[1:]
+        return sum(
+            prod(grid.shape) * (layer.kernel.size + ENTRY_WORK * len(layer.bias))
+            for layer, grid in zip(layers, grids, strict=True)
+            if isinstance(layer, Conv)
+        )
+
+    return work((1, 1)) <= LARGEST_SHARE * work(bounds)

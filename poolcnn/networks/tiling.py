@@ -1,13 +1,12 @@
 """Applies a network to many images in bounded memory.
 
 Inside a compiled program, images go through the network a *tile* at a time, so that the maps stay
-in the cache. Outside, they are handed to programs in *chunks* of a few fixed sizes, so that a new
+in the cache. Outside, they are handed to programs in *chunks* of a fixed size, so that a new
 number of images needs no new program.
 """
 
 from collections.abc import Callable, Sequence
 from functools import partial
-from itertools import chain
 from math import prod
 from typing import Any
 
@@ -21,77 +20,73 @@ from ..kernels.operation import Operation, ShapeAndType
 from ..kernels.platforms import Target, on_cpu
 from ..layers.grids import shape_of
 from ..layers.kinds import Layer
-from ..threads import in_threads
-from .forward import largest_map
+from ..threads import in_threads, thread_count
+from .forward import largest_map, run_layers
+from .staging import ALIGNMENT, aligned_array, is_aligned
 
 # How many numbers the largest map may hold: of a tile on a CPU, of a chunk there, and at all.
-TILE_VALUES, CHUNK_VALUES, MOST_VALUES = 2**16, 2**19, 2**25
+TILE_VALUES, CHUNK_VALUES, MOST_VALUES = 2**16, 2**21, 2**25
 # Narrow or small maps fill a CPU's vectors only with this many images side by side.
 SIDE_BY_SIDE, SMALL_MAP = 16, 2**15
-PARTS_A_SHARE, MOST_SHARES = 2, 16
+MOST_IMAGES = 1024
 
 
 def in_tiles(
-    function: Callable[..., Array],
+    head: Callable[..., Array],
     layers: Sequence[Layer],
     weights: Array,
     images: Array,
-    settings: tuple,
+    bounds: Shape,
     result: ShapeAndType,
+    count: Array | None = None,
 ) -> Array:
-    """`function(layers, weights, images, *settings)`, which gives one `result` for each image.
+    """`head(last map within the bounds, weights)`, which gives one `result` for each image.
 
     It has no derivative. The tiles are chosen when the program is lowered, because a batch that is
-    spread over devices, or whose size is symbolic, has to stay whole.
+    spread over devices, or whose size is symbolic, has to stay whole. Tiles that hold none of the
+    first `count` images are skipped.
     """
-    leaves, structure = jax.tree.flatten((layers, weights))
-    keywords = {"function": function, "structure": structure, "settings": settings}
-    return _tiled(images, *leaves, result=result, **keywords)[0]
+    leaves, structure = jax.tree.flatten((layers, weights, count))
+    return _tiled(images, *leaves, head=head, structure=structure, bounds=bounds, result=result)[0]
 
 
-def in_chunks(program: Callable[[Any, Any], Array], net: Any, images: Any) -> Array:
-    """`program(net, images)` for any number of images, as NumPy or JAX arrays."""
-    if isinstance(images, jax.Array) and (not on_cpu() or len(images.devices()) > 1):
-        return program(net, images)  # they stay where they are
-    images = np.asarray(images)
-    parts = _parts(net.layers, shape_of(images), len(images))
-    if len(parts) > 1:
-        net = jax.device_put(net)
+def is_on_devices(images: Any) -> bool:
+    """Whether images lie on an accelerator or on several devices, and so should stay there."""
+    return isinstance(images, jax.Array) and (not on_cpu() or len(images.devices()) > 1)
 
-    def run(share: list[tuple[slice, int]]) -> list[np.ndarray]:
-        staged, results = _aligned_zeros((share[0][1], *images.shape[1:]), images.dtype), []
-        for part, size in share:
-            count = len(images[part])
-            staged[:count] = images[part]
-            results.append(np.asarray(program(net, staged[:size]))[:count])
+
+def in_chunks(program: Callable[..., Array], net: Any, images: np.ndarray) -> Array:
+    """The results of `program(net, chunk, count)` for any number of images."""
+    size = _chunk_size(net.layers, shape_of(images), len(images))
+    # Chunks that begin at an aligned image need no copy.
+    heads = range(min(size, ALIGNMENT) if len(images) > 2 * size else 0)
+    first = next((index for index in heads if is_aligned(images[index:])), 0)
+    parts = np.split(images, range(first or size, len(images), size))
+
+    def run(share: Sequence[np.ndarray]) -> list[np.ndarray]:
+        results = []
+        with aligned_array((size, *images.shape[1:]), images.dtype) as staged:
+            for part in share:
+                count = len(part)
+                if count < size or not is_aligned(part):
+                    staged[:count], part = part, staged
+                results.append(np.asarray(program(net, part, count))[:count])
         return results
 
-    # Threads would cost more than they save on a few parts, and an accelerator needs none.
-    count = max(min(len(parts) // PARTS_A_SHARE, MOST_SHARES), 1) if on_cpu() else 1
-    shares = [parts[len(parts) * i // count : len(parts) * (i + 1) // count] for i in range(count)]
-    return jax.device_put(np.concatenate(list(chain(*in_threads(run, shares)))))
+    threads = thread_count(len(images) // size) if on_cpu() else 1
+    shares = in_threads(run, [parts[first::threads] for first in range(threads)])
+    results = [shares[index % threads][index // threads] for index in range(len(parts))]
+    return jax.device_put(np.concatenate(results))
 
 
-def _parts(layers: Sequence[Layer], image_shape: Shape, count: int) -> list[tuple[slice, int]]:
-    """Slices of the images, from the longest down, each with the size that it is filled up to."""
-    values = prod(largest_map(layers, image_shape))
-    tile = (_cpu_tile if on_cpu() else _largest_tile)(layers, image_shape)
-    chunk = max(_power_of_two(CHUNK_VALUES // values), tile)
-    whole = count - count % chunk
-    parts = [(slice(start, start + chunk), chunk) for start in range(0, whole, chunk)]
-    for start in range(whole, max(count, 1), tile):
-        # Filling up to a whole tile saves a program, but only small maps make that cheap.
-        is_cheap = values <= SMALL_MAP and on_cpu()
-        size = tile if is_cheap else _power_of_two(2 * min(count - start, tile) - 1)
-        parts.append((slice(start, start + size), size))
-    return parts
-
-
-def _aligned_zeros(shape: tuple[int, ...], dtype: np.dtype) -> np.ndarray:
-    """An array that JAX reads in place. For any other it allocates and fills a copy in each call."""
-    size = prod(shape) * dtype.itemsize
-    memory = np.zeros(size + 64, np.uint8)
-    return memory[-memory.ctypes.data % 64 :][:size].view(dtype).reshape(shape)
+def _chunk_size(layers: Sequence[Layer], image_shape: Shape, count: int) -> int:
+    values, enough = prod(largest_map(layers, image_shape)), _power_of_two(2 * count - 1)
+    if not on_cpu():
+        return min(_largest_tile(layers, image_shape), enough)
+    tile = _cpu_tile(layers, image_shape)
+    if values > SMALL_MAP and enough < tile:  # filling up a tile would cost more than a program
+        return enough
+    return max(min(_power_of_two(CHUNK_VALUES // values), MOST_IMAGES), tile)
 
 
 def _power_of_two(limit: int) -> int:
@@ -114,30 +109,30 @@ def _apply(
     tile_size: Callable[[Sequence[Layer], Shape], int] | None,
     images: Array,
     *leaves: Array,
-    function: Callable[..., Array],
+    head: Callable[..., Array],
     structure: Any,
-    settings: tuple,
+    bounds: Shape,
     result: ShapeAndType,
 ) -> list[Array]:
-    layers, weights = jax.tree.unflatten(structure, leaves)
+    layers, weights, count = jax.tree.unflatten(structure, leaves)
     size = tile_size(layers, shape_of(images)) if tile_size else None
     if size is None or len(images) < 2 * size:
-        return [function(layers, weights, images, *settings)]
+        return [head(run_layers(layers, images, bounds), weights)]
 
     def body(index: Array, results: Array) -> Array:
         # A last tile that would run past the end is moved back, and repeats some images.
-        at: dict[str, Any] = {
-            "start_index": index * size,
-            "axis": 0,
-            "allow_negative_indices": False,
-        }
-        tile = lax.dynamic_slice_in_dim(images, slice_size=size, **at)
+        first = jnp.minimum(index * size, len(images) - size).astype(np.int32)
+        values = head(run_layers(layers, images, bounds, tile=(first, size)), weights)
         return lax.dynamic_update_slice_in_dim(
-            results, function(layers, weights, tile, *settings), **at
+            results, values, first, 0, allow_negative_indices=False
         )
 
     empty = jnp.zeros((len(images), *result[0]), result[1])
-    return [lax.fori_loop(0, -(-len(images) // size), body, empty)]
+    return [
+        lax.fori_loop(
+            0, ((len(images) if count is None else count) + size - 1) // size, body, empty
+        )
+    ]
 
 
 _tiled = Operation(

@@ -6,6 +6,7 @@ from hypothesis import strategies as st
 from numpy.testing import assert_allclose, assert_array_equal
 
 from poolcnn import FAMILIES, Network, PoolCNN, Selection
+from poolcnn.networks import outputs as winners
 from poolcnn.networks.families import admissible_pools
 from theory import reference
 
@@ -124,3 +125,34 @@ def test_filters_that_are_mostly_zero(taps):
         kernel[tap] = 1
     net = Network.from_layers([("conv", kernel, [0.5])], [1.0], bounds=(2, 2))
     assert_allclose(net(images), plain(net, images), rtol=1e-6)
+
+
+@pytest.mark.parametrize("family", [*FAMILIES, "average-pool"])
+def test_the_gradient_in_a_winners_field_that_crosses_the_border(family):
+    rng = np.random.default_rng(0)
+    pools = {"no-pool": (), "late-subsample": (2,)}.get(family, (2,))
+    net = lively(PoolCNN(family, 2, (2, 3), 2, pools).random_network(0), rng)
+    images = rng.normal(size=(6, 37, 40))
+    images[:3, -2:, -3:] += 9
+    assert winners._winners_are_cheaper(net.layers, (37, 40), net.map_shape((37, 40)))
+    assert np.ptp(assert_matches_reference(net, images, rng)) > 0
+
+
+@pytest.mark.parametrize("count", [1, 17, 1024, 2500])
+@pytest.mark.parametrize("skipped", [0, 1, 5])
+def test_any_number_of_images_at_any_address(count, skipped):
+    rng = np.random.default_rng(0)
+    net = lively(PoolCNN("max-pool", 3, (2, 2), pools=(2,)).random_network(0), rng)
+    images = rng.random((count + skipped, 5, 7), np.float32)[skipped:]
+    assert_allclose(net(images), plain(net, images), rtol=1e-4, atol=1e-6)
+    assert_allclose(net(images[::-2]), plain(net, images[::-2]), rtol=1e-4, atol=1e-6)
+
+
+def test_weights_that_change_in_place_are_seen():
+    net, images = (
+        Network.from_layers([("conv", np.ones((1, 1, 1, 1)), [0])], [1]),
+        np.ones((1, 2, 2)),
+    )
+    assert net(images) == 1
+    net.layers[0].kernel[:] = 3
+    assert net(images) == 3

@@ -102,7 +102,22 @@ class Piece:
             return here
 
         for _ in code.while_(lambda: left.value > 0):
-            yield [step() for _ in range(size)]
+            block = [[Variable(each.value) for each in cursor] for _ in range(size)]
+            # Most blocks lie inside the innermost loop, where the cursors are a stride apart.
+            ahead = (indices[0].value if indices else counts[0] - left.value) + size
+            with code.builder.if_else((ahead < counts[-1]).raw) as (inside, across):
+                with inside:
+                    for place in block:
+                        for own, each, stride in zip(place, cursor, jumps[0], strict=True):
+                            own.value, each.value = each.value, each.value + stride
+                    left.value -= size
+                    for index in indices[:1]:
+                        index.value = ahead
+                with across:
+                    for place in block:
+                        for own, value in zip(place, step(), strict=True):
+                            own.value = value
+            yield [[own.value for own in place] for place in block]
 
     def vector(self, number: Any, kind: ir.Type = FLOAT) -> Value:
         """A vector of a Python number, or of an integer from the plan."""

@@ -87,6 +87,15 @@ class Plan:
             plan = plan.split(loop, most // inside)
         return plan
 
+    def merged(self, outer: int, inner: int) -> "Plan":
+        """Let the inner loop take over the outer one, in pieces where it runs on without a gap."""
+        plan = self[np.arange(len(self.starts))]
+        counts, strides = plan.counts, plan.strides
+        runs_on = (strides[:, outer] == counts[:, inner, None] * strides[:, inner]).all(axis=1)
+        counts[runs_on, inner] *= counts[runs_on, outer]
+        counts[runs_on, outer] = 1
+        return plan
+
     def reordered(self, loops: Sequence[int]) -> "Plan":
         """The same plan with its loops in this order."""
         return replace(self, counts=self.counts[:, loops], strides=self.strides[:, loops])

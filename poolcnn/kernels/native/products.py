@@ -60,9 +60,12 @@ def correlation(
         plan = plan.blocked(positions, max(PORTION // numbers, 64))
     elif (tasks := plan.task_count()) > 1:
         plan = plan.split(ROW, shape[1] // tasks)
-    # The longest sum goes innermost, where a loop's own cost matters most.
-    terms = sorted(terms, key=lambda loop: plan.counts[:, loop].max())
-    plan = plan.reordered([*outer, inner, *terms])
+    plan = plan.merged(*outer[1:]).merged(*terms[1:])
+    # A loop's own cost counts least where it is long, so the longest go innermost.
+    longest = plan.counts.max(axis=0).__getitem__
+    plan = plan.reordered(
+        [outer[0], *sorted(outer[1:], key=longest), inner, *sorted(terms, key=longest)]
+    )
     options = (*_block(int(plan.counts[:, 3].max())), yields == WEIGHTS)
     return launch(_products, options, plan, operands, ordered, sums=yields == WEIGHTS)[0]
 

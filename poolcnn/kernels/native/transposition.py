@@ -39,7 +39,8 @@ def cut(images: Array, corners: Array | None, shape: tuple[int, ...]) -> Array:
     plan = plan.vectorized(IMAGES, lanes).vectorized(ENTRIES, lanes)
     plan = replace(plan, widths=(lanes, *[1] * (len(operands) - 1), lanes))
     # The corners are known only when the program runs, so the kernel itself keeps them in range.
-    room = 0 if corners is None else ((height - rows) * width + width - columns) * channels
+    last = (count - 1) * size + ((rows - 1) * width + columns) * channels
+    room = 0 if corners is None else images.size - last
     overreach = [room] + [0] * len(operands)
     return launch(_transpose, (), plan, operands, buffers, number=room, overreach=overreach)[0]
 

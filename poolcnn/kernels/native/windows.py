@@ -5,13 +5,15 @@ from collections.abc import Callable, Iterator, Sequence
 import numpy as np
 from jax import Array
 
-from ..geometry import INPUT, OUTPUT, Geometry
+from ..geometry import OUTPUT, Geometry
 from .calls import Buffer, launch
 from .code import INT, Value, Variable
 from .pieces import Cursor, Piece
 from .plans import Plan
 
 POSITIONS, WINDOW_ROW, WINDOW_COLUMN = [0, 1, 2], 3, 4
+# A window is short, so the cost of its loops is shared among this many.
+SIDE_BY_SIDE = 4
 
 
 def run(
@@ -38,22 +40,25 @@ def run(
     plan = Plan.of(rows.starts[:, roles] * down + columns.starts[:, roles] * across, loops)
     plan = plan.vectorized(2)
     plan = plan.split(0, geometry.rows.outputs // plan.task_count())
-    assert set(roles) == {INPUT, OUTPUT}
+    if plan.counts[:, 2].max() < plan.counts[:, 1].max():  # the longer loop goes inside
+        plan = plan.reordered([0, 2, 1, 3, 4])
     return launch(kernel, (), plan, operands, buffers, number=number)
 
 
 def maxima(piece: Piece) -> None:
     """x → each window's largest entry and, given a second result, the first place that has it."""
     code = piece.code
-    for at in piece.loop(POSITIONS, piece.start):
-        largest, winner = Variable(piece.vector(-np.inf)), Variable(piece.vector(0, INT))
-        for entry, place in _window(piece, at):
-            value = piece.load(0, entry[0])
-            wins = (value > largest.value) | code.isnan(value)
-            largest.value = code.where(wins, value, largest.value)
-            winner.value = code.where(wins, place, winner.value)
-        for address, result in zip(at[1:], (largest, winner), strict=False):
-            code.store(address, result.value)
+    for block in piece.blocks(POSITIONS, SIDE_BY_SIDE, piece.start):
+        bests = [(Variable(piece.vector(-np.inf)), Variable(piece.vector(0, INT))) for _ in block]
+        for entry, place in _window(piece, piece.origin):
+            for at, (largest, winner) in zip(block, bests, strict=True):
+                value = piece.load(0, at[0] + entry[0])
+                wins = (value > largest.value) | code.isnan(value)
+                largest.value = code.where(wins, value, largest.value)
+                winner.value = code.where(wins, place, winner.value)
+        for at, best in zip(block, bests, strict=True):
+            for address, result in zip(at[1:], best, strict=False):
+                code.store(address, result.value)
 
 
 def pick(piece: Piece) -> None:
