@@ -14,7 +14,7 @@ from sklearn.exceptions import ConvergenceWarning
 from sklearn.utils import Tags, check_random_state, metadata_routing
 from sklearn.utils.validation import check_is_fitted
 
-from ..checks import Shape, one_of, whole
+from ..checks import Shape, check_limit, one_of, whole
 from ..data.fingerprints import Fingerprints
 from ..inputs.loading import load_images
 from ..inputs.preprocessing import Loaded, Preprocessing
@@ -293,7 +293,7 @@ class PoolCNNClassifier(ClassifierMixin, BaseEstimator):
     def _check_limits(self, shape: tuple[int, ...]) -> None:
         """Refuse a fit on images (N, H, W, C) that is too large, before they are decoded."""
         with limits.refusing_the_fit():
-            limits.check_limit("values in its images", prod(shape), limits.MAX_TRAINING_VALUES)
+            check_limit("values in its images", prod(shape), limits.MAX_TRAINING_VALUES)
         if not self.selection:  # a selection checks each of its candidates
             architecture = self._architecture(shape, None)
             batch_size = self._recipe(default_recipe(architecture, shape)).batch_size

@@ -5,7 +5,7 @@ from contextlib import contextmanager
 from math import prod
 from typing import TYPE_CHECKING
 
-from ..checks import Shape
+from ..checks import Shape, check_limit
 from ..networks.forward import map_shapes
 from ..networks.network import Network
 
@@ -59,12 +59,6 @@ def refusing_the_fit() -> Iterator[None]:
             f"The fit is too large: {error}; lower image_size (--size), or use fewer channels, "
             "networks or images in a batch."
         ) from None
-
-
-def check_limit(what: str, count: int, limit: int) -> None:
-    """Raise a ValueError if there is more of something than its limit."""
-    if count > limit:
-        raise ValueError(f"it has {count:,} {what}, and the limit is {limit:,}")
 
 
 def _network(architecture: "PoolCNN", channels: int) -> Network:

@@ -29,8 +29,6 @@ def run_evaluate(path: Path, source: Path, label: str | None, group: str | None)
     part = data.test or data.train
     with progress_bar("Evaluating"):
         evaluation = evaluate(model, part.images, part.labels, part.groups)
-    if not model.fingerprints:
-        note("This model does not know its training images, so none could be left out.")
     print_report(evaluation, "labelled")
 
 

@@ -31,6 +31,7 @@ def one_line_errors() -> Iterator[None]:
     """
     with stopping_at_ctrl_c(), warnings.catch_warnings():
         warnings.showwarning = lambda message, *_, **__: note(f"Warning: {message}")
+        warnings.filterwarnings("default", category=UserWarning, module="poolcnn")
         warnings.filterwarnings("ignore", "Image size .* exceeds limit")  # an error follows
         try:
             yield

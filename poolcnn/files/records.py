@@ -5,8 +5,8 @@ import math
 
 import numpy as np
 
-from ..checks import whole
-from ..classifier.limits import MAX_NETWORKS, check_limit, check_prediction
+from ..checks import check_limit, whole
+from ..classifier.limits import MAX_NETWORKS, check_prediction
 from ..classifier.link import Link
 from ..classifier.model import Model
 from ..data.fingerprints import SYMMETRIES, Fingerprints

@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
+from sklearn.pipeline import Pipeline
 
 from ..classifier.link import probabilities
 from ..classifier.model import Model, model_of, read
@@ -22,8 +23,8 @@ def evaluate(classifier: Any, X: Any, y: ArrayLike, groups: ArrayLike | None = N
     Training images, their near-copies and the rest of their groups are left out, with a warning.
 
     Args:
-        classifier: A fitted `PoolCNNClassifier`, or a search over one. Any other classifier with
-            probabilities is scored on all images, since it has no fingerprints to know them by.
+        classifier: A fitted `PoolCNNClassifier`, or a search or pipeline that ends in one. Any
+            other classifier is scored on all images, since it has no fingerprints to know them by.
         X: Images, in any form that `predict` takes.
         y: Their labels. A number and the text that spells it, such as 7 and "07", are one class.
             Labels that the model does not know count as errors.
@@ -34,6 +35,9 @@ def evaluate(classifier: Any, X: Any, y: ArrayLike, groups: ArrayLike | None = N
         ValueError: If no image is left to score.
     """
     classifier = getattr(classifier, "best_estimator_", classifier)
+    if isinstance(classifier, Pipeline):
+        transformed = classifier[:-1].transform(X) if len(classifier) > 1 else X
+        return evaluate(classifier[-1], transformed, y, groups)
     if not (isinstance(classifier, Model) or hasattr(classifier, "fingerprints_")):
         answers = np.asarray(classifier.predict_proba(X), np.float64)
         check_labelled(y, len(answers))
@@ -48,6 +52,11 @@ def evaluate(classifier: Any, X: Any, y: ArrayLike, groups: ArrayLike | None = N
         raise ValueError(
             f"The model was trained on all {len(decisions):,} of these images, or on copies of "
             "them, so they say nothing about its error; evaluate it on new images."
+        )
+    if not model.fingerprints:
+        warnings.warn(
+            "This model was saved without fingerprints, so its training images are not left out.",
+            stacklevel=2,
         )
     if left_out := len(decisions) - len(unseen):
         warnings.warn(seen_in_training(left_out, len(decisions)), stacklevel=2)

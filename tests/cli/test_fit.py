@@ -47,6 +47,14 @@ def test_a_real_fit_learns_from_files_and_its_model_predicts_them(run):
     rows = [line.split(",") for line in run("predict", "new", "data").out.splitlines()[1:]]
     assert [label for _, label, _ in rows] == ["007"] * 10 + ["10"] * 10
 
+    status, out, err = run("evaluate", "new", "data")
+    assert (status, out) == (1, "")
+    assert "trained on all 20 of these images" in err
+    write_image(Path("data/007/new.png"), noise(16, 16, seed=20) // 3)
+    _, out, err = run("evaluate", "new", "data")
+    assert "on 1 labelled images" in out
+    assert "Left out 20 of 21 test images" in err
+
 
 def test_held_out_images_are_scored_and_then_learnt(run, fits):
     write_classes("data", dark=range(10), lit=range(200, 210))

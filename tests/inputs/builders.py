@@ -5,12 +5,14 @@ import numpy as np
 from poolcnn import Network, PoolCNN, PoolCNNClassifier
 from poolcnn.classifier.link import Link
 from poolcnn.classifier.model import Model
+from poolcnn.data.fingerprints import Fingerprints
 from poolcnn.inputs.preprocessing import Preprocessing
 
 
 def assembled(networks, classes, preprocessing, link, **params):
     classifier = PoolCNNClassifier(**params)
     classifier.model_ = Model(tuple(networks), np.asarray(classes), preprocessing, link)
+    classifier.fingerprints_ = Fingerprints.distinct(1)
     return classifier
 
 

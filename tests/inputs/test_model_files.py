@@ -52,7 +52,8 @@ def test_a_version_1_classifier_is_migrated_and_saves_again(path):
     save(load(VERSION_1 / "classifier.safetensors"), path)
     migrated = load(path)
     assert migrated.class_weight is migrated.class_frequencies_ is None
-    assert evaluate(migrated, noise(3, 9, 20, 3), migrated.classes_).count == 3
+    with pytest.warns(UserWarning, match="saved without fingerprints"):
+        assert evaluate(migrated, noise(3, 9, 20, 3), migrated.classes_).count == 3
 
 
 def test_version_2_files_keep_their_outputs_and_know_their_training_images():

@@ -5,6 +5,8 @@ import io
 import numpy as np
 import pytest
 from PIL import Image, ImageEnhance
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import FunctionTransformer
 
 from poolcnn import PoolCNNClassifier, evaluate
 from poolcnn.data import copies
@@ -80,7 +82,9 @@ def test_evaluate_leaves_out_training_images_their_copies_and_their_groups(fitte
     assert (result.count, result.specimen_count, result.left_out) == (3, 2, 3)
 
 
-def test_evaluate_gives_no_figure_for_the_training_images(fitted):
+@pytest.mark.parametrize("in_pipeline", [False, True])
+def test_evaluate_gives_no_figure_for_the_training_images(fitted, in_pipeline):
+    fitted = make_pipeline(FunctionTransformer(list), fitted) if in_pipeline else fitted
     with pytest.raises(ValueError, match="trained on all 20 of these images"):
         evaluate(fitted, [photo(seed) for seed in range(20)], np.arange(20) % 2)
 
