@@ -1,5 +1,6 @@
 """The one place that asks what a program will run on."""
 
+from collections.abc import Callable
 from enum import Enum, auto
 from typing import Any
 
@@ -47,6 +48,17 @@ def on_cpu() -> bool:
     """Whether arrays that have no device yet go to a CPU."""
     device = jax.config.jax_default_device  # type: ignore[attr-defined]
     return (getattr(device, "platform", device) or jax.default_backend()) == "cpu"
+
+
+def quick_jit(function: Callable, **options: Any) -> Any:
+    """`jax.jit` for a program that is never part of another, and is mostly calls of our kernels.
+
+    What is left for XLA in it is small, and JAX 0.10 compiles that three times as fast with its
+    older emitters. Later versions have only the new ones.
+    """
+    older = {"xla_cpu_use_fusion_emitters": False, "xla_cpu_parallel_codegen_split_count": 1}
+    settings = older if jax.__version_info__[:2] == (0, 10) else None
+    return jax.jit(function, compiler_options=settings, **options)
 
 
 def _fits(array: Any) -> bool:

@@ -15,6 +15,7 @@ from jax.typing import ArrayLike
 from ..checks import Shape, bounds_within, one_of, pair
 from ..kernels.cutting import swap
 from ..kernels.meshes import keeps_batch_sharding
+from ..kernels.platforms import quick_jit
 from ..layers.grids import shape_of
 from ..layers.kinds import KINDS, Conv, Layer, parse_layer
 from ..layers.output import REDUCTIONS, Reduction, scores
@@ -252,7 +253,7 @@ def _outputs(net: Network, images: Array) -> Array:
     return outputs(net.layers, net.output_weights, images, bounds, net.reduction)
 
 
-@jax.jit
+@quick_jit
 def _first_outputs(net: Network, images: Array, count: Array) -> Array:
     images = with_channels(net, images)
     bounds = net.bounds_for(shape_of(images))

@@ -15,6 +15,7 @@ from jax import Array
 from ..kernels.batch_norm import EPSILON, normalize
 from ..kernels.meshes import keeps_batch_sharding
 from ..kernels.operation import varying_alike
+from ..kernels.platforms import quick_jit
 from ..layers.grids import shape_of
 from ..layers.kinds import Conv
 from ..layers.output import reduced_scores
@@ -42,10 +43,13 @@ def normalized_outputs(net: Network, images: Array) -> Array:
     return outputs_and_moments(net, images)[0]
 
 
-@jax.jit
+@quick_jit
 def moments_on(net: Network, images: Array) -> list[Array]:
-    """Each convolution's means and variances on one batch."""
-    return outputs_and_moments(net, images)[1]
+    """Each convolution's means and variances on one batch, or on one for each stacked network."""
+    if not net.convolutions:
+        return []
+    is_stacked = net.convolutions[0].bias.ndim == 2
+    return (jax.vmap(outputs_and_moments) if is_stacked else outputs_and_moments)(net, images)[1]
 
 
 def fold(net: Network, batches: Sequence[list[Array]]) -> Network:

@@ -12,6 +12,7 @@ import numpy as np
 import optax
 from jax import Array, lax
 
+from ..kernels.platforms import quick_jit
 from ..threads import one_ahead, stop_if_abandoned
 from .batches import Batches, Draws
 from .recipe import Recipe
@@ -128,10 +129,10 @@ def _batch(stored: Stored, draws: Draws, index: Array) -> tuple[Array, Array]:
     return (jax.vmap(assemble, (None, 0)) if draws.indices.ndim > 1 else assemble)(stored, draws)
 
 
-_images = jax.jit(lambda *arguments: _batch(*arguments)[0])
+_images = quick_jit(lambda *arguments: _batch(*arguments)[0])
 
 
-@jax.jit
+@quick_jit
 def take_steps(state: State, stored: Stored, draws: Draws, count: Array) -> tuple[State, Array]:
     """Step on the first `count` drawn batches, so that any number of steps is one program."""
     take_step = jax.vmap(step) if state.taken.ndim else step

@@ -13,6 +13,7 @@ from jax import Array
 from jax.flatten_util import ravel_pytree
 from jax.typing import ArrayLike
 
+from ..kernels.platforms import quick_jit
 from ..networks.network import Network
 from .losses import Loss
 from .normalization import fold, moments_on, normalized_outputs
@@ -149,14 +150,10 @@ def finish(state: State, batches: Iterable[ArrayLike]) -> Any:
     net = joined(jax.tree.map(np.array, state.weights), state.method.other_leaves)
     if not state.method.batch_norm:
         return net
-    measure = _moments_of_each if np.ndim(state.taken) else moments_on
-    moments = [measure(state.weights, images) for images in batches]
+    moments = [moments_on(state.weights, images) for images in batches]
     if not moments:
         raise ValueError("batches is empty, but batch normalisation needs one; pass [images]")
     return fold(net, moments)
-
-
-_moments_of_each = jax.jit(jax.vmap(moments_on))
 
 
 def _rate(state: State) -> Array:
@@ -182,6 +179,6 @@ def _packing(method: Method) -> Callable[[Any], tuple[Any, Callable]]:
     return (lambda tree: (tree, lambda same: same)) if method.optimizer else ravel_pytree
 
 
-@partial(jax.jit, static_argnames="method")
+@partial(quick_jit, static_argnames="method")
 def _optimizer_state(weights: Any, method: Method) -> Any:
     return _optimizer(method).init(_packing(method)(weights)[0])
