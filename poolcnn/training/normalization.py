@@ -22,13 +22,17 @@ from ..layers.output import reduced_scores
 from ..layers.weights import Weights
 from ..networks.forward import run_layers
 from ..networks.network import Network, with_channels
+from .shortcuts import branch_scales, with_shortcuts
 
 
 def outputs_and_moments(net: Network, images: Array) -> tuple[Array, list[Array]]:
-    """The outputs under normalisation, and each convolution's means and variances, (2, k)."""
+    """The outputs under normalisation, and each normalised layer's means and variances, (2, k)."""
     images, used = with_channels(net, images), []
+    net, scales = with_shortcuts(net), iter(branch_scales(net))
 
     def normalizer(sums: Array, bias: Weights) -> Array:
+        if next(scales):  # it keeps the scale of its input
+            return jax.nn.relu(sums + jnp.asarray(bias, sums.dtype)[:, None, None, None])
         activated, moments = normalize(*varying_alike([sums, jnp.asarray(bias, sums.dtype)]))
         used.append(moments)
         return activated
@@ -58,8 +62,11 @@ def fold(net: Network, batches: Sequence[list[Array]]) -> Network:
     The weights and the moments may have a leading axis, for several networks.
     """
     by_convolution = zip(*batches, strict=True)
+    net, scales = with_shortcuts(net), iter(branch_scales(net))
 
     def folded(conv: Conv) -> Conv:
+        if next(scales):
+            return conv
         means, variances = np.moveaxis(np.array(next(by_convolution)), -2, 0)
         gain = (variances.mean(axis=0) + means.var(axis=0) + EPSILON) ** -0.5
         kernel = np.asarray(conv.kernel) * gain[..., None, None, None, :]
