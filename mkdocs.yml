@@ -23,12 +23,14 @@ nav:
       - data.md
       - command-line.md
       - model-files.md
+      - onnx.md
       - accuracy.md
   - The paper:
       - notation.md
       - training.md
       - lemmas.md
       - lean-form.md
+      - rewriting-onnx.md
       - lemma-checks.md
       - experiments.md
   - performance.md

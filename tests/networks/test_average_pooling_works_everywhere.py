@@ -1,5 +1,8 @@
+from dataclasses import replace
+
 import jax
 import numpy as np
+import onnxruntime
 import pytest
 from numpy.testing import assert_allclose
 
@@ -59,3 +62,9 @@ def test_its_module_learns_to_count():
     assert (
         np.mean((model.apply(model.to_variables(net), images) - targets) ** 2) < 0.1 * targets.var()
     )
+
+
+def test_it_is_exported(tmp_path):
+    poolcnn.export_onnx(replace(NET, image_shape=(17, 14)), tmp_path / "net.onnx")
+    session = onnxruntime.InferenceSession(tmp_path / "net.onnx")
+    assert_allclose(session.run(None, {"images": IMAGES[..., None]})[0], EXPECTED, rtol=1e-5)
