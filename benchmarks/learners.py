@@ -1,4 +1,4 @@
-"""Three least-squares estimates of η, and their excess risk on a model whose η is known."""
+"""Three least-squares learners for `theory.measure_risk`, and one fit as a job."""
 
 import dataclasses
 import warnings
@@ -15,29 +15,28 @@ from sklearn.neural_network import MLPRegressor
 import poolcnn
 import theory
 from benchmarks.runner import prepare_jax
+from theory.measuring.trials import Learner, Predictor
 
 MODELS = {"patch": theory.planted_patch, "parts": theory.planted_parts}
-_CHUNK = 200  # images at a time; at 127×127 all of them would take gigabytes
 
 
 @dataclasses.dataclass(frozen=True)
 class MaxPoolNetwork:
-    """F₁ with the model's own level and pools, which Theorem 1 takes as known."""
+    """F₁ with the models' own level and pools, which Theorem 1 takes as known."""
 
     recipe: poolcnn.Recipe
     channels: int = 4
     depth: int = 1
 
-    def estimate(self, sample: theory.Sample, images: np.ndarray, seed: int) -> np.ndarray:
-        """Train on the sample and return the estimate of η for `images`."""
-        pools, shape = tuple(sample.model.pools), sample.images.shape[1:]
+    def __call__(self, sample: theory.Sample, seed: int) -> Predictor:
+        """Train on the sample and return the estimate of η."""
         model = poolcnn.PoolCNN.for_level(
             "max-pool",
-            len(pools) + 1,
-            pools,
+            3,
+            (2, 2),
             channels=self.channels,
             depth=self.depth,
-            image_shape=shape,
+            image_shape=sample.images.shape[1:],
         )
         net, _ = poolcnn.train(
             model.random_network(seed),
@@ -46,8 +45,7 @@ class MaxPoolNetwork:
             key=jax.random.key(seed),
             recipe=self.recipe,
         )
-        chunks = range(0, len(images), _CHUNK)
-        return np.concatenate([net(images[start : start + _CHUNK]) for start in chunks])
+        return net
 
 
 @dataclasses.dataclass(frozen=True)
@@ -57,13 +55,13 @@ class DenseNetwork:
     hidden: tuple[int, ...] = (32, 32)
     penalties: tuple[float, ...] = (0.1, 10)
 
-    def estimate(self, sample: theory.Sample, images: np.ndarray, seed: int) -> np.ndarray:
-        """Train on the sample and return the estimate of η for `images`."""
+    def __call__(self, sample: theory.Sample, seed: int) -> Predictor:
+        """Train on the sample and return the estimate of η."""
         network = MLPRegressor(
             hidden_layer_sizes=self.hidden, batch_size=64, early_stopping=True, random_state=seed
         )
         with warnings.catch_warnings(action="ignore", category=ConvergenceWarning):
-            return _tuned(network, {"alpha": self.penalties}, sample, images, seed)
+            return _tuned(network, {"alpha": self.penalties}, sample, seed)
 
 
 @dataclasses.dataclass(frozen=True)
@@ -72,40 +70,50 @@ class NearestNeighbours:
 
     counts: tuple[int, ...] = (1, 3, 7, 15, 31, 63, 127, 255)
 
-    def estimate(self, sample: theory.Sample, images: np.ndarray, seed: int) -> np.ndarray:
-        """Train on the sample and return the estimate of η for `images`."""
+    def __call__(self, sample: theory.Sample, seed: int) -> Predictor:
+        """Train on the sample and return the estimate of η."""
         counts = [count for count in self.counts if 2 * count <= len(sample.labels)]
-        return _tuned(KNeighborsRegressor(), {"n_neighbors": counts}, sample, images, seed)
-
-
-Learner = MaxPoolNetwork | DenseNetwork | NearestNeighbours
+        return _tuned(KNeighborsRegressor(), {"n_neighbors": counts}, sample, seed)
 
 
 def fit_learner(
     learner: Learner, model: str, n: int, image_size: int, test_size: int, seed: int
 ) -> dict[str, Any]:
-    """Return the excess risk of one fit. Knowing η, it needs no test labels, nor their noise."""
+    """Return the excess risk of one fit, and for F₁ how far its objective lies above that of η."""
     prepare_jax()
-    sample = MODELS[model](n, image_size, [seed, n])
-    test = MODELS[model](test_size, image_size, [seed, 0])
-    estimate = learner.estimate(sample, np.concatenate([test.images, sample.images]), seed)
-    ours, ideal = (
-        np.mean((eta - sample.labels) ** 2) for eta in (estimate[test_size:], sample.eta)
+    result = {}
+
+    def watched(sample: theory.Sample, seed: int) -> Predictor:
+        predictor = learner(sample, seed)
+        ours, ideal = (
+            np.mean((np.asarray(eta) - sample.labels) ** 2)
+            for eta in (predictor(sample.images), sample.eta)
+        )
+        result["excess_objective"] = ours - ideal
+        return predictor
+
+    risks = theory.measure_risk(
+        MODELS[model],
+        watched if isinstance(learner, MaxPoolNetwork) else learner,
+        n=n,
+        image_size=image_size,
+        runs=1,
+        test_size=test_size,
+        seed=seed,
     )
-    return {
-        "excess_risk": theory.excess_risk(test.eta, estimate[:test_size]),
-        "excess_objective": ours - ideal,
-    }
+    return result | {"excess_risk": risks.mean().value}
 
 
-def _tuned(
-    regressor: BaseEstimator, grid: dict, sample: theory.Sample, images: np.ndarray, seed: int
-) -> np.ndarray:
-    """Choose from the grid by splitting the sample, refit on all of it, and predict."""
+def _tuned(regressor: BaseEstimator, grid: dict, sample: theory.Sample, seed: int) -> Predictor:
+    """Choose from the grid by splitting the sample, and refit on all of it."""
     centre = sample.images.mean()
-    train, test = ((x - centre).reshape(len(x), -1) for x in (sample.images, images))
+
+    def flat(images: np.ndarray) -> np.ndarray:
+        return (images - centre).reshape(len(images), -1)
+
     split = ShuffleSplit(1, test_size=0.2, random_state=seed)
     search = GridSearchCV(
         regressor, grid, scoring="neg_mean_squared_error", cv=split, error_score="raise"
     )
-    return search.fit(train, sample.labels.astype(np.float32)).predict(test)
+    search.fit(flat(sample.images), sample.labels.astype(np.float32))
+    return lambda images: search.predict(flat(images))

@@ -1,14 +1,13 @@
 """Is the paper's ranking of the families due to the class, the weight cap or the optimiser?"""
 
 import dataclasses
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import numpy as np
 
 from benchmarks import results, shapes
 from benchmarks.data import RealImages
-from benchmarks.intervals import mean, paired_differences
 from benchmarks.options import RESULTS_FILE, Parser, collect, finish, positive
 from benchmarks.protocol import (
     CELL_LEGEND,
@@ -22,6 +21,7 @@ from benchmarks.results import Job, Record, select
 from benchmarks.tables import MISSING, Table, cost, median_iqr
 from poolcnn import FAMILIES
 from poolcnn.networks.families import Family
+from theory.measuring.intervals import mean
 
 RUNS = 10
 N = shapes.SIZES[0]
@@ -109,6 +109,11 @@ def _errors(records: list[Record], family: str) -> dict[int, float]:
 
 def _gap(records: list[Record]) -> dict[int, float]:
     return paired_differences(_errors(records, F3), _errors(records, F1))
+
+
+def paired_differences(first: Mapping[int, float], second: Mapping[int, float]) -> dict[int, float]:
+    """Return first − second for each seed that both have."""
+    return {seed: first[seed] - second[seed] for seed in first if seed in second}
 
 
 def main(argv: Sequence[str] | None = None) -> None:

@@ -2,6 +2,7 @@
 
 import dataclasses
 from collections.abc import Sequence
+from itertools import product
 from pathlib import Path
 from typing import NamedTuple
 
@@ -10,155 +11,171 @@ from matplotlib.figure import Figure
 
 import theory
 from benchmarks import plots
-from benchmarks.intervals import log_log_slope, mean
-from benchmarks.learners import (
-    MODELS,
-    DenseNetwork,
-    Learner,
-    MaxPoolNetwork,
-    NearestNeighbours,
-    fit_learner,
-)
-from benchmarks.options import Parser, collect, finish
-from benchmarks.protocol import QUICK_STEPS
+from benchmarks.learners import MODELS, DenseNetwork, MaxPoolNetwork, NearestNeighbours, fit_learner
+from benchmarks.options import Parser, collect, finish, positive
+from benchmarks.protocol import QUICK, QUICK_STEPS
 from benchmarks.results import Job, Record, select
 from benchmarks.tables import Table, cost
+from poolcnn import PoolCNNClassifier
 from poolcnn.classifier.protocol import PAPER_RECIPE
+from theory.measuring.intervals import mean
+from theory.measuring.risks import AXIS_NAMES
 
 RUNS = 6
 RESTARTS = 4  # in place of the protocol's race among candidates
-LEARNERS = ("F₁", "Dense network", "Nearest neighbours")
-EXPONENT = theory.rate_exponent(1)  # both models' g's are Lipschitz and no smoother
+LEARNERS = {
+    "network": "F₁",
+    "dense": "Dense network",
+    "neighbours": "Nearest neighbours",
+    "protocol": "F₁ by the protocol",
+}
+DEFAULT_LEARNERS = ("network", "dense", "neighbours")
 GUESSING = 0.25  # the excess risk of ignoring the image, since η is uniform
+TARGET_RISKS = (0.05, 0.02)
 
 
 class Sweep(NamedTuple):
-    """One size that varies while the other stays fixed."""
+    """Sample sizes and image sides, each with each. `name` is the stem of its files."""
 
-    varied: str
-    values: tuple[int, ...]
-    fixed: dict[str, int]
+    name: str
+    n: tuple[int, ...]
+    sides: tuple[int, ...]
 
-    @property
-    def columns(self) -> list[str]:
-        """A table's heading for each value."""
-        return [f"{AXIS_NAMES[self.varied]} = {value}" for value in self.values]
-
-    def risks(self, records: Sequence[Record], model: str, learner: str) -> list[dict[int, float]]:
-        """Return, for each value, the excess risk of each finished run by its seed."""
-        found = select(records, model=model, learner=learner, **self.fixed)
-        return [
-            {r["seed"]: r["excess_risk"] for r in select(found, **{self.varied: value})}
-            for value in self.values
-        ]
-
-    def slope(self, risks: list[dict[int, float]]) -> str:
-        """Return the log-log slope, from the runs that finished every value."""
-        seeds = [seed for seed in risks[0] if all(seed in point for point in risks)]
-        return log_log_slope(self.values, [[point[s] for point in risks] for s in seeds]).cell(2)
+    def risks(self, records: Sequence[Record], learners: Sequence[str]) -> theory.Risks:
+        """Return the finished fits of one model as `theory.measure_risk` would."""
+        runs = max((record["seed"] for record in records), default=0) + 1
+        values = {name: np.full((runs, len(self.n), len(self.sides)), np.nan) for name in learners}
+        for (i, n), (j, side) in product(enumerate(self.n), enumerate(self.sides)):
+            for record in select(records, n=n, image_size=side):
+                values[record["learner"]][record["seed"], i, j] = record["excess_risk"]
+        return theory.Risks(self.n, self.sides, values)
 
 
 SWEEPS = (
-    Sweep("n", (100, 200, 400, 800, 1600, 3200), {"image_size": 31}),
-    Sweep("image_size", (31, 63, 127), {"n": 400}),
+    Sweep("rate_n", (100, 200, 400, 800, 1600, 3200), (31,)),
+    Sweep("rate_image_size", (400,), (31, 63, 127, 255)),
 )
-QUICK_SWEEPS = Sweep("n", (100, 200), {"image_size": 23}), Sweep("image_size", (23, 31), {"n": 100})
-AXIS_NAMES = {"n": "n", "image_size": "image side"}
-BOUND_SHAPES = {
-    "n": (lambda n: n**-EXPONENT, "$n^{-1/6}$"),
-    "image_size": (lambda side: np.log(side) ** 0.5, r"$\sqrt{\log d_1 d_2}$"),
-}
+QUICK_SWEEPS = Sweep("rate_n", (100, 200), (23,)), Sweep("rate_image_size", (100,), (23, 31))
 
 
-def jobs(runs: int, sweeps: Sequence[Sweep], *, quick: bool) -> list[Job]:
-    """Return the jobs run by run. A point on both sweeps is fitted once."""
-    steps = QUICK_STEPS if quick else PAPER_RECIPE.steps
-    recipe = dataclasses.replace(PAPER_RECIPE, steps=steps, restarts=RESTARTS)
-    learners: list[Learner] = [MaxPoolNetwork(recipe), DenseNetwork(), NearestNeighbours()]
-    sizes = [sweep.fixed | {sweep.varied: value} for sweep in sweeps for value in sweep.values]
+def jobs(
+    runs: int,
+    sweeps: Sequence[Sweep],
+    models: Sequence[str] = tuple(MODELS),
+    learners: Sequence[str] = DEFAULT_LEARNERS,
+    *,
+    quick: bool,
+) -> list[Job]:
+    """Return the jobs run by run. A point on two sweeps is fitted once."""
+    recipe = dataclasses.replace(PAPER_RECIPE, steps=QUICK_STEPS) if quick else PAPER_RECIPE
+    available = {
+        "network": MaxPoolNetwork(dataclasses.replace(recipe, restarts=RESTARTS)),
+        "dense": DenseNetwork(),
+        "neighbours": NearestNeighbours(),
+        "protocol": PoolCNNClassifier.paper(recipe=recipe, n_jobs=1, **QUICK if quick else {}),
+    }
+    sizes = sorted({size for sweep in sweeps for size in product(sweep.n, sweep.sides)})
     points = [
-        {"model": model, "n": n, "image_size": image_size, "seed": seed}
-        for seed in range(runs)
-        for model in MODELS
-        for n, image_size in sorted({(size["n"], size["image_size"]) for size in sizes})
+        {"model": model, "n": n, "image_size": side, "seed": seed}
+        for seed, model, (n, side) in product(range(runs), models, sizes)
     ]
     test = {"test_size": 200 if quick else 2000}
     return [
-        Job(fit_learner, point | test | {"learner": learner}, point | {"learner": name})
-        for point in points
-        for name, learner in zip(LEARNERS, learners, strict=True)
+        Job(
+            fit_learner,
+            point | test | {"learner": available[key]},
+            point | {"learner": LEARNERS[key]},
+        )
+        for point, key in product(points, learners)
     ]
 
 
-def sweep_table(sweep: Sweep, records: Sequence[Record]) -> Table:
-    """Return the mean excess risk at each value, and the fitted slope."""
-    rows = []
-    for model in MODELS:
-        for learner in LEARNERS:
-            risks = sweep.risks(records, model, learner)
-            means = [mean(list(point.values())).cell(4) for point in risks]
-            rows.append([model, learner, *means, sweep.slope(risks)])
-    return Table(
-        f"rate_{sweep.varied}", ["Model", "Learner", *sweep.columns, "Log-log slope"], rows
-    )
+def risk_table(name: str, by_model: dict[str, theory.Risks]) -> Table:
+    """Return the mean excess risk at each size, and the fitted slopes."""
+    tables = {model: risks.rows() for model, risks in by_model.items()}
+    rows = [[model, *row] for model, (_, *lines) in tables.items() for row in lines]
+    return Table(name, ["Model", *next(iter(tables.values()))[0]], rows)
 
 
-def objective_table(sweep: Sweep, records: Sequence[Record]) -> Table:
+def needed_table(sweep: Sweep, by_model: dict[str, theory.Risks]) -> Table:
+    """Return the sample size at which each side reaches each of the target risks."""
+
+    def cell(needed: float) -> str:
+        if needed <= sweep.n[0] or needed > sweep.n[-1]:
+            return f"≤ {sweep.n[0]}" if needed <= sweep.n[0] else f"> {sweep.n[-1]}"
+        return f"{needed:.0f}"
+
+    rows = [
+        [model, name, str(target)]
+        + [cell(risks.samples_needed(target, name, image_size=side)) for side in sweep.sides]
+        for model, risks in by_model.items()
+        for name, target in product(risks.values, TARGET_RISKS)
+    ]
+    header = ["Model", "Learner", "Excess risk", *(f"side {side}" for side in sweep.sides)]
+    return Table(f"{sweep.name}_needed", header, rows)
+
+
+def objective_table(sweep: Sweep, records: Sequence[Record], models: Sequence[str]) -> Table:
     """Return how far F₁'s squared error on its own sample lies above that of η."""
     rows = []
-    for model in MODELS:
-        found = select(records, model=model, learner=LEARNERS[0], **sweep.fixed)
-        points = (select(found, **{sweep.varied: value}) for value in sweep.values)
-        rows.append([model, *(mean([r["excess_objective"] for r in p]).cell() for p in points)])
-    return Table(f"rate_{sweep.varied}_objective", ["Model", *sweep.columns], rows)
+    for model, side in product(models, sweep.sides):
+        found = select(records, model=model, learner=LEARNERS["network"], image_size=side)
+        points = ([r["excess_objective"] for r in select(found, n=n)] for n in sweep.n)
+        rows.append([model, str(side), *(mean(point).cell() for point in points)])
+    return Table(f"{sweep.name}_objective", ["Model", "Side", *(f"n = {n}" for n in sweep.n)], rows)
 
 
-def sweep_plot(folder: Path, sweep: Sweep, records: Sequence[Record]) -> str:
-    """Draw the means with their intervals and the shape of the theorem's bound."""
-    figure = Figure(figsize=(9, 5), layout="constrained")
-    x = np.array(sweep.values)
-    shape, formula = BOUND_SHAPES[sweep.varied]
-    for axis, model in zip(figure.subplots(1, len(MODELS), sharey=True), MODELS, strict=True):
-        axis.set(xscale="log", yscale="log", title=f"Planted {model}")
-        axis.axhline(GUESSING, color="0.6", linestyle=":", label="guessing")
-        for learner in LEARNERS:
-            risks = sweep.risks(records, model, learner)
-            y, margin, _ = np.array([mean(list(point.values())) for point in risks]).T
-            if learner == LEARNERS[0]:  # the bound's constant is unknown: start it at F₁
-                axis.plot(x, y[0] * shape(x) / shape(x[0]), "k--", label=f"Theorem 1: {formula}")
-            label = f"{learner}: slope {sweep.slope(risks)}"
-            axis.errorbar(x, y, margin, fmt="o-", capsize=3, label=label)
-        axis.set_xticks(x, map(str, x))
-        axis.set_xticks([], minor=True)
-        axis.set_xlabel(AXIS_NAMES[sweep.varied])
-        axis.legend(loc="upper center", bbox_to_anchor=(0.5, -0.18), fontsize=9, frameon=False)
-    figure.axes[0].set_ylabel("mean excess risk, with 95% intervals")
-    description = f"Excess risk against {AXIS_NAMES[sweep.varied]}"
-    return plots.save(figure, folder / f"rate_{sweep.varied}.png", description)
+def plot(path: Path, by_model: dict[str, theory.Risks]) -> str:
+    """Draw each model's curves in a panel of its own."""
+    figure = Figure(figsize=(2 + 4 * len(by_model), 4.4), layout="constrained")
+    panels = figure.subplots(1, len(by_model), sharey=True, squeeze=False)[0]
+    for axes, (model, risks) in zip(panels, by_model.items(), strict=True):
+        axes.axhline(GUESSING, color="0.6", linestyle=":", label="guessing")
+        risks.plot(axes)
+        axes.set_title(f"Planted {model}")
+        axes.label_outer()
+    return plots.save(figure, path, f"Excess risk against {AXIS_NAMES[risks.varied]}")
 
 
 def main(argv: Sequence[str] | None = None) -> None:
     """Run the experiment and write its report."""
-    options = Parser("rate", __doc__, RUNS).parse(argv)
-    sweeps = QUICK_SWEEPS if options.quick else SWEEPS
-    wanted = jobs(options.runs, sweeps, quick=options.quick)
+    parser = Parser("rate", __doc__, RUNS)
+    add = parser.add_argument
+    add("--sizes", nargs="+", type=positive, default=[], metavar="N", help="training images")
+    add("--sides", nargs="+", type=positive, default=[], metavar="D", help="sides of the images")
+    add("--models", nargs="+", choices=MODELS, default=tuple(MODELS), help="default both")
+    add("--learners", nargs="+", choices=LEARNERS, default=DEFAULT_LEARNERS)
+    options = parser.parse(argv)
+    sweeps: Sequence[Sweep] = QUICK_SWEEPS if options.quick else SWEEPS
+    if options.sizes or options.sides:
+        sizes, sides = options.sizes or sweeps[1].n, options.sides or sweeps[0].sides
+        sweeps = [Sweep("rate", tuple(sorted(sizes)), tuple(sorted(set(sides))))]
+    models, learners = (list(dict.fromkeys(each)) for each in (options.models, options.learners))
+    wanted = jobs(options.runs, sweeps, models, learners, quick=options.quick)
     records = collect(wanted, options)
 
     parts: list[str | Table] = [
         "A cell is the mean excess risk ± a 95% interval [finished runs]. The Bayes risk is 0.25, "
-        f"and guessing has an excess risk of {GUESSING}. For these models Theorem 1 promises a "
-        f"slope in n of −{EXPONENT:.3f}, up to logarithms. {cost(records)}"
+        f"and guessing has an excess risk of {GUESSING}. For these Lipschitz models Theorem 1 "
+        f"promises a slope in n of −{theory.rate_exponent(1):.3f}, up to logarithms.",
+        cost(records),
     ]
+    names = [LEARNERS[key] for key in learners]
     for sweep in sweeps:
-        ((fixed, value),) = sweep.fixed.items()
+        by_model = {model: sweep.risks(select(records, model=model), names) for model in models}
         parts += [
-            f"With {AXIS_NAMES[fixed]} = {value}:",
-            sweep_table(sweep, records),
-            sweep_plot(options.out, sweep, records),
-            "F₁'s squared error on its own sample, minus that of η. A value well above 0 means "
-            "that the fit is not the minimiser of which the theorem speaks.",
-            objective_table(sweep, records),
+            f"With n in {list(sweep.n)} and sides in {list(sweep.sides)}:",
+            risk_table(sweep.name, by_model),
+            plot(options.out / f"{sweep.name}.png", by_model),
         ]
+        if len(sweep.n) > 1:
+            parts += ["The n from which a mean risk is reached:", needed_table(sweep, by_model)]
+        if "network" in learners:
+            parts += [
+                "F₁'s squared error on its own sample, minus that of η. A value well above 0 means "
+                "that the fit is not the minimiser of which the theorem speaks.",
+                objective_table(sweep, records, models),
+            ]
     finish(wanted, records, options, *parts)
 
 

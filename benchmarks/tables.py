@@ -12,8 +12,8 @@ from pathlib import Path
 import numpy as np
 
 from benchmarks.results import Record
+from theory.measuring.intervals import MISSING
 
-MISSING = "–"
 _LATEX = str.maketrans(
     {character: f"\\{character}" for character in "&%$#_{}"}
     | {subscript: f"$_{digit}$" for digit, subscript in enumerate("₀₁₂₃₄")}

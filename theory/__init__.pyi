@@ -1,9 +1,16 @@
 from . import reference as reference
+from .approximation.whole_models import Approximation as Approximation
+from .approximation.whole_models import approximate as approximate
 from .bounds.capacity import log_covering_bound as log_covering_bound
 from .bounds.capacity import pseudo_dimension_bound as pseudo_dimension_bound
+from .bounds.dimensions import pseudo_dimension as pseudo_dimension
+from .bounds.dimensions import shatter_coefficient as shatter_coefficient
+from .bounds.dimensions import vc_dimension as vc_dimension
 from .bounds.errors import approximation_bound as approximation_bound
 from .bounds.errors import excess_risk as excess_risk
 from .bounds.errors import plug_in_bounds as plug_in_bounds
+from .bounds.estimation import least_squares_bound as least_squares_bound
+from .bounds.estimation import truncate as truncate
 from .bounds.theorem import rate_exponent as rate_exponent
 from .bounds.theorem import risk_rate as risk_rate
 from .bounds.theorem import theorem_class as theorem_class
@@ -24,6 +31,11 @@ from .graphs.report import OnnxRewrite as OnnxRewrite
 from .graphs.rewriting import rewrite_onnx as rewrite_onnx
 from .hypotheses import HypothesisError as HypothesisError
 from .hypotheses import pad_images as pad_images
+from .measuring.risks import Risks as Risks
+from .measuring.trials import measure_risk as measure_risk
+from .models.figure import draw_pooling as draw_pooling
+from .models.general import CombinedModel as CombinedModel
+from .models.general import MaxPoolingModel as MaxPoolingModel
 from .models.hierarchy import Feature as Feature
 from .models.hierarchy import HierarchicalModel as HierarchicalModel
 from .models.hierarchy import random_model as random_model
@@ -32,3 +44,4 @@ from .models.samples import Sample as Sample
 from .models.samples import label_images as label_images
 from .models.samples import planted_parts as planted_parts
 from .models.samples import planted_patch as planted_patch
+from .models.samples import planted_sample as planted_sample

@@ -90,11 +90,11 @@ def test_the_ranking_compares_only_fits_on_the_same_sample():
 
 
 def test_a_slope_uses_only_the_runs_that_finished_every_point():
-    sweep = rate.Sweep("n", (100, 400), {"image_size": 31})
+    sweep = rate.Sweep("rate_n", (100, 400), (31,))
     points = [(0, 100, 31, 0.2), (0, 400, 31, 0.1), (0, 400, 63, 0.9), (1, 100, 31, 0.4)]
     records = [
         record(model="patch", learner="F₁", seed=seed, n=n, image_size=size, excess_risk=risk)
         for seed, n, size, risk in points
     ]
-    row = rate.sweep_table(sweep, records).rows[0]
+    row = rate.risk_table(sweep.name, {"patch": sweep.risks(records, ["F₁"])}).rows[0]
     assert row[2:] == ["0.3000 ± 1.2706 [2]", "0.1000 [1]", "−0.50 [1]"]

@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 from PIL import Image
 
-from benchmarks import data, ranking, real_images, runner, shapes
+from benchmarks import data, ranking, rate, real_images, runner, shapes
 from benchmarks.protocol import draw
 from benchmarks.results import Record
 
@@ -107,3 +107,13 @@ def test_options_that_contradict_are_refused(run, capsys, experiment, arguments,
     with pytest.raises(SystemExit):
         run(experiment, *arguments)
     assert message in capsys.readouterr().err
+
+
+def test_the_rate_is_measured_at_the_sizes_and_for_the_learners_asked_for(tmp_path, capsys):
+    choice = "--sizes 20 40 --sides 8 9 --models patch --learners neighbours --runs 2 --jobs 1"
+    rate.main([*choice.split(), "--quick", "--out", str(tmp_path)])
+    report = capsys.readouterr().out
+    assert "| Model | Learner | n = 20 | n = 40 | Log-log slope |" in report
+    assert "| patch | Nearest neighbours, side 9 | 0." in report
+    assert "| Excess risk | side 8 | side 9 |" in report
+    assert "parts" not in report

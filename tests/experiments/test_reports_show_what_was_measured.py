@@ -3,9 +3,10 @@ import csv
 import numpy as np
 import pytest
 
-from benchmarks import intervals, tables
+from benchmarks import approximation, tables
 from benchmarks.results import Record
 from benchmarks.tables import Table
+from theory.measuring import intervals
 
 TABLE = Table("errors", ["Family", "a_b & 5%"], [["F₁", "1,000 | 2"], ["F₂", "−0.1 ± 0.2"]])
 
@@ -47,3 +48,9 @@ def test_the_interval_of_a_slope_covers_the_truth_about_95_times_in_100():
         slope = intervals.log_log_slope(x, runs)
         covered.append(abs(slope.value + 0.4) <= slope.margin)
     assert np.mean(covered) == pytest.approx(0.95, abs=0.03)
+
+
+def test_the_approximation_report_has_an_error_that_falls_for_each_g(tmp_path):
+    approximation.main(["--quick", "--out", str(tmp_path)])
+    _, *rows = (tmp_path / "approximation.csv").read_text("utf-8").splitlines()
+    assert [row.rpartition(",")[2][0] for row in rows] == ["−"] * len(approximation.CASES)

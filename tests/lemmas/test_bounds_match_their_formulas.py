@@ -75,6 +75,37 @@ def test_lemma_9_is_the_logarithm_of_its_formula():
     assert theory.log_covering_bound(5, epsilon=0.1, beta=1) == pytest.approx(expected)
 
 
+def test_lemmas_11_and_15_cost_little_against_the_exact_count():
+    for family in ("max-pool", "subsample", "late-subsample"):
+        exact = theory.pseudo_dimension_bound(small(family))
+        assert exact <= theory.pseudo_dimension_bound(small(family), closed_form=True) < 1.5 * exact
+
+
+def test_definitions_4_and_5_give_the_known_dimensions():
+    x = np.arange(6)
+    intervals = [(a <= x) & (x < b) for a in range(7) for b in range(a, 7)]
+    assert [theory.shatter_coefficient(intervals, m) for m in (1, 2, 3, 4)] == [2, 4, 7, 11]
+    assert theory.vc_dimension(intervals) == 2
+    lines = [slope * x[:3] + height for slope in range(-2, 3) for height in range(-2, 3)]
+    assert (theory.pseudo_dimension(lines), theory.pseudo_dimension([x])) == (2, 0)
+
+
+def test_lemma_17_adds_the_estimation_error_to_twice_the_approximation_error():
+    covering = theory.log_covering_bound(7, epsilon=1 / 300, beta=3)
+    expected = 5 * log(100) ** 2 * (covering + 1) / 100 + 2 * 0.1**2
+    assert theory.least_squares_bound(100, 7, 0.1, constant=5, beta=3) == pytest.approx(expected)
+
+
+def test_lemmas_14_and_17_on_the_theorems_class_give_its_rate():
+    def risk(n):
+        model = theory.theorem_class("subsample", n, 6, **MODEL)
+        bound = theory.least_squares_bound(n, theory.pseudo_dimension_bound(model), n ** (-3 / 8))
+        return bound**0.5 / theory.risk_rate(n, 6, MODEL["image_shape"])
+
+    # The rate falls 30,000-fold over these sizes, and what it leaves unexplained does not grow.
+    assert 0.3 < risk(10**26) / risk(10**14) <= 1
+
+
 MODEL = {"pools": (2, 2), "features": 2, "neurons": 5, "image_shape": (31, 15)}
 
 

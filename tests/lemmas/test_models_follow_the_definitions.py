@@ -88,6 +88,63 @@ def test_any_model_labels_images():
         theory.label_images(model, 2 * images, seed=0)
 
 
+def test_definition_1a_takes_the_maximum_wherever_the_index_set_fits():
+    model = theory.MaxPoolingModel(lambda a, b, c: a * (1 - b) * c, [(0, 0), (0, 2), (-3, 1)])
+    x = np.random.default_rng(0).random((4, 6, 5))
+    places = [(i, j) for i in range(3, 6) for j in range(3)]
+    expected = np.max(
+        [x[:, i, j] * (1 - x[:, i, j + 2]) * x[:, i - 3, j + 1] for i, j in places], 0
+    )
+    np.testing.assert_allclose(model.eta(x), expected)
+    np.testing.assert_allclose(jax.jit(model)(x), expected, rtol=1e-5)
+
+
+BRIGHT = theory.MaxPoolingModel(lambda a: a, [(0, 0)])
+EDGE = theory.MaxPoolingModel(lambda a, b: abs(a - b), [(0, 0), (0, 1)])
+FLAT = [[Feature(lambda a, b, c, d: 1 - abs(a - d))], [Feature(lambda a, b, c, d: a * b * c * d)]]
+
+
+def test_remark_1_combines_the_values_of_several_models():
+    model = theory.CombinedModel(lambda u, v: u * (1 - v), [BRIGHT, EDGE])
+    images = np.array([[[0.5, 0.75]], [[0.5, 0.5]]])
+    assert model.eta(images).tolist() == jax.jit(model)(images).tolist() == [0.5625, 0.5]
+
+
+@pytest.mark.parametrize(
+    "model",
+    [
+        theory.random_model((3, 2), (2, 2), seed=0),  # its own η never falls below ½
+        theory.random_model((2,), (1,), seed=1),
+        theory.planted_parts(1, 23, seed=0).model,
+        HierarchicalModel(FLAT, (1,)),  # every plain background gives 1
+        EDGE,
+        theory.CombinedModel(lambda u, v: u * (1 - v / 2), [BRIGHT, EDGE]),
+    ],
+)
+def test_any_model_gets_an_eta_that_is_spread_over_the_unit_interval(model):
+    for n, size in ((600, 15), (300, 63)):
+        sample = theory.planted_sample(model, n, size, seed=0)
+        assert np.histogram(sample.eta, 5, (0, 1))[0].min() > 0.1 * n
+        assert 0 <= sample.images.min() <= sample.images.max() <= 1
+        np.testing.assert_allclose(sample.model.eta(sample.images), sample.eta)
+
+
+def test_stretching_changes_only_the_scale_of_eta_and_is_the_same_for_every_sample():
+    model = theory.random_model((3, 2), (2, 2), seed=0)
+    own = theory.planted_sample(model, 200, 15, seed=0, stretch=False)
+    stretched, other = (theory.planted_sample(model, 200, 15, seed) for seed in (0, 1))
+    assert own.model is model
+    assert np.array_equal(own.images, stretched.images)
+    assert np.corrcoef(own.eta, stretched.eta)[0, 1] > 0.99
+    np.testing.assert_allclose(other.model.eta(stretched.images), stretched.eta)
+
+
+def test_figure_1_shows_the_pooled_map_and_where_its_values_come_from():
+    before, after = theory.draw_pooling([[1, 5, 2], [0, 3, 4], [7, 6, 8]], size=2).axes
+    assert after.images[0].get_array().tolist() == [[5, 4], [7, 8]]
+    assert before.lines[0].get_xydata().tolist() == [[1, 0], [2, 1], [0, 2], [2, 2]]
+
+
 ONE = [Feature(product)]
 
 
@@ -102,6 +159,9 @@ ONE = [Feature(product)]
         (lambda: HierarchicalModel([ONE], ()).eta(np.ones((1, 4, 4, 3))), "must be grey"),
         (lambda: HierarchicalModel.from_tree([[product], [product]]), r"needs \[4, 1\]"),
         (lambda: ReluNetwork([(np.ones((3, 1)), [0])]), "from 4 inputs to 1 output"),
+        (lambda: theory.MaxPoolingModel(product, []), "one or more distinct"),
+        (lambda: EDGE.eta(np.ones((1, 5, 1))), "does not fit"),
+        (lambda: theory.planted_sample(EDGE.followed_by(np.ones_like), 5, 9, 0), "no pattern"),
         (lambda: theory.planted_parts(5, 22, seed=0), "at least 23"),
     ],
 )

@@ -1,1 +1,1 @@
-"""Lemmas 6, 9, 14 and 16 and Theorem 1, as numbers."""
+"""Lemmas 6 and 9 to 17 and Theorem 1, as numbers."""

@@ -1,7 +1,8 @@
-"""Lemmas 9 and 12 to 14: how rich a class of networks is."""
+"""Lemmas 9 and 11 to 15: how rich a class of networks is."""
 
 from bisect import bisect_left
-from math import e, log, prod
+from collections.abc import Sequence
+from math import e, log, log2, prod
 from typing import NamedTuple, assert_never
 
 from poolcnn import FAMILIES, AveragePool, MaxPool, PoolCNN, Subsample
@@ -25,13 +26,30 @@ class Polynomials(NamedTuple):
         return log(2) + self.variables * log(2 * e * total * self.degree / self.variables)
 
 
-def pseudo_dimension_bound(model: PoolCNN, in_channels: int = 1) -> int:
+def merged(layers: Sequence[Polynomials]) -> Polynomials:
+    """Lemma 11: one layer whose count bounds the product of these, but for their factors of 2."""
+    total = sum(layer.number * layer.degree for layer in layers)
+    return Polynomials(total, 1, sum(layer.variables for layer in layers))
+
+
+def largest_sample(layers: int, variables: int, ratio: float) -> float:
+    """Lemma 15: a bound on every m with 2^m ≤ 2^L·(m·R/w)^w, for R ≥ 16 and m ≥ w ≥ L."""
+    return layers + variables * log2(2 * ratio * log2(ratio))
+
+
+def pseudo_dimension_bound(
+    model: PoolCNN, in_channels: int = 1, *, closed_form: bool = False
+) -> int:
     """Lemma 14: an upper bound on the pseudo-dimension of a class with one output.
 
     It is the largest m for which Lemma 13's count of sign patterns on m inputs reaches 2^m.
-    A class F₁ is bounded through Lemma 5's F₂.
+    A class F₁ is bounded through Lemma 5's F₂. With `closed_form` it is the somewhat larger bound
+    that the paper reaches from there by Lemmas 11 and 15.
     """
-    layers = _polynomials(model, whole("in_channels", in_channels))
+    layers = layer_polynomials(model, whole("in_channels", in_channels))
+    if closed_form:
+        number, _, variables = merged(layers)
+        return int(largest_sample(len(layers), variables, 2 * e * number))
 
     def too_many(inputs: int) -> bool:
         return inputs * log(2) > sum(layer.log_sign_patterns(inputs) for layer in layers)
@@ -61,7 +79,7 @@ def log_covering_bound(pseudo_dimension: int, epsilon: float, beta: float) -> fl
     return log(3) + whole("pseudo_dimension", pseudo_dimension, 2) * log(2 * ratio * log(3 * ratio))
 
 
-def _polynomials(model: PoolCNN, channels: int) -> list[Polynomials]:
+def layer_polynomials(model: PoolCNN, channels: int) -> list[Polynomials]:
     """Lemma 13 for each convolution, for the global maximum and for the threshold."""
     shape = model.image_shape
     if shape is None or model.outputs not in (None, 1):

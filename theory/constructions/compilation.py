@@ -82,6 +82,6 @@ def _as_network(g: object) -> ReluNetwork:
     if not isinstance(g, ReluNetwork):
         raise HypothesisError(
             f"Lemma 7 needs every g to be a ReLU network, got {g!r}; "
-            "approximate it by a theory.ReluNetwork, at the cost that Lemma 6 bounds"
+            "theory.approximate(model, tolerance).model is a close model of such networks"
         )
     return g

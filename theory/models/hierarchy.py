@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
+from math import prod
 from typing import Any, NamedTuple
 
 import jax
@@ -87,6 +88,16 @@ class HierarchicalModel:
         """The number of levels, l."""
         return len(self.levels)
 
+    @property
+    def stride(self) -> int:
+        """n₁⋯n_{l−1}: a pattern that moves by a multiple of this keeps its value."""
+        return prod(self.pools)
+
+    @property
+    def window(self) -> int:
+        """The side of the square of pixels that one entry of the last map depends on."""
+        return 2**self.level + self.stride - 1
+
     def offsets(self) -> list[int]:
         """δ₀…δ_{l−1}: how far apart the arguments of each level's g's lie."""
         smallest = (2**self.level, 2**self.level)
@@ -105,6 +116,11 @@ class HierarchicalModel:
         levels = [[Feature(change(g), inputs) for g, inputs in level] for level in self.levels]
         return replace(self, levels=levels)
 
+    def followed_by(self, change: Callable[[Any], Any]) -> "HierarchicalModel":
+        """The model whose η is `change(η)`, for a function that never falls."""
+        *lower, ((g, inputs),) = self.levels
+        return replace(self, levels=[*lower, [Feature(lambda *x: change(g(*x)), inputs)]])
+
     def __call__(self, images: ArrayLike) -> Array:
         """η for images (N, H, W), as a JAX function: it works under jit, grad and vmap."""
         return self._maps(jnp.asarray(images), jnp.stack, poolcnn.max_pool)[-1].max((1, 2, 3))
@@ -118,14 +134,19 @@ class HierarchicalModel:
         return self._maps(np.asarray(images), np.stack, reference.max_pool)
 
     def _maps(self, images: Any, stack: Callable, max_pool: Callable) -> list[Any]:
-        if images.ndim != 3:
-            raise ValueError(f"images must be grey, of shape (N, H, W), got {images.shape}")
+        require_grey(images)
         self.map_shapes(images.shape[1:])
         maps = [images[..., None]]
         for level, offset, pool in zip(self.levels, self.offsets(), (*self.pools, 1), strict=True):
             values = [g(*corner_values(maps[-1], inputs, offset)) for g, inputs in level]
             maps.append(max_pool(stack(values, -1), pool))
         return maps
+
+
+def require_grey(images: Any) -> None:
+    """Raise unless the images have the shape (N, H, W)."""
+    if images.ndim != 3:
+        raise ValueError(f"images must be grey, of shape (N, H, W), got {images.shape}")
 
 
 def corner_values(x: Any, channels: Sequence[int], offset: int) -> list[Any]:

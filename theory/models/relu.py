@@ -39,10 +39,10 @@ class ReluNetwork:
     def __call__(self, a: Any, b: Any, c: Any, d: Any) -> Any:
         """σ(g(a, b, c, d)), entry by entry."""
         # Scalar products suit both kinds of array, and no accelerator lowers their precision.
-        values = [a, b, c, d]
+        values, zero = [a, b, c, d], 0 * a
         for weights, biases in self.layers:
             values = [
-                sum((w * value for w, value in zip(column, values, strict=True)), bias).clip(0)
+                sum((w * x for w, x in zip(column, values, strict=True) if w), zero + bias).clip(0)
                 for column, bias in zip(weights.T.tolist(), biases.tolist(), strict=True)
             ]
         return values[0]

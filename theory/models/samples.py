@@ -1,8 +1,8 @@
 """Labelled images whose η and Bayes risk are known.
 
 On independent uniform pixels a model's global maximum saturates and η barely varies, so these
-samplers plant a pattern. The background lies below ½, where the first level gives 0, and a part
-of strength A has the brightness (1 + A)/2.
+samplers plant a pattern. For the two fixed models the background lies below ½, where the first
+level gives 0, and a part of strength A has the brightness (1 + A)/2.
 """
 
 from dataclasses import dataclass
@@ -13,9 +13,14 @@ import numpy as np
 from poolcnn.checks import whole
 
 from ..hypotheses import require_probabilities
+from .general import Model
 from .hierarchy import Feature, HierarchicalModel
+from .patterns import scene_for
 
 Seed = int | list[int] | tuple[int, ...] | np.random.Generator
+
+# A model is applied to at most this many pixels at a time, since it holds all of its maps.
+PIXELS_AT_ONCE = 2**22
 
 
 @dataclass(frozen=True, eq=False)
@@ -27,14 +32,14 @@ class Sample:
         labels: 0 or 1.
         eta: P(Y = 1 | X) for each image.
         bayes_risk: E min(η, 1 − η), the least error that a classifier can have.
-        model: The Definition 3 model that gives `eta` from `images`.
+        model: The model that gives `eta` from `images`.
     """
 
     images: np.ndarray
     labels: np.ndarray
     eta: np.ndarray
     bayes_risk: float
-    model: HierarchicalModel
+    model: Model
 
 
 def _mean(*values: Any) -> Any:
@@ -102,9 +107,45 @@ def planted_parts(n: int, image_size: int, seed: Seed) -> Sample:
     return Sample(images, _labels(rng, eta), eta, UNIFORM_BAYES_RISK, PARTS_MODEL)
 
 
-def label_images(model: HierarchicalModel, images: np.ndarray, seed: Seed) -> Sample:
+def planted_sample(
+    model: Model, n: int, image_size: int, seed: Seed, *, stretch: bool = True
+) -> Sample:
+    """Images on which any model's η is spread about evenly.
+
+    A search finds a background on which η is low and a pattern on which it is high. Each image is
+    that background with noise, and the pattern blended in at a random place and strength. The
+    search depends on the model alone, so samples with different seeds have one distribution.
+
+    Args:
+        model: Any model. The search takes a second or so, once for each.
+        n: The number of images.
+        image_size: Their side, at least `model.window`.
+        seed: Decides the noise, the places, the strengths and the labels.
+        stretch: Many models never come near 0 or 1, and some never cross ½. By default the range
+            that the search found is therefore stretched linearly onto [0, 1], and `Sample.model`
+            is the model with that one change to its last function. With False, η is the given
+            model's own, spread over that range.
+
+    Examples:
+        >>> model = theory.random_model(features=(2,), pools=(2,), seed=0)
+        >>> sample = theory.planted_sample(model, 1000, image_size=15, seed=0)
+        >>> print(sample.eta.min() < 0.05, sample.eta.max() > 0.95)
+        True True
+    """
+    whole("image_size", image_size, model.window)
+    rng, scene = np.random.default_rng(seed), scene_for(model)
+    low, high = scene.etas[[0, -1]].tolist()
+    wanted = rng.uniform(low, high, whole("n", n))
+    strengths = np.interp(wanted, scene.etas, np.linspace(0, 1, len(scene.etas)))
+    if stretch and (low, high) != (0, 1):
+        model = model.followed_by(lambda eta: ((eta - low) / (high - low)).clip(0, 1))
+    return label_images(model, scene.paint(strengths, image_size, rng), rng)
+
+
+def label_images(model: Model, images: np.ndarray, seed: Seed) -> Sample:
     """Draw Y from any model. The Bayes risk is that of an X drawn uniformly from `images`."""
-    eta = np.asarray(model.eta(images))
+    pieces = np.array_split(images, min(np.size(images) // PIXELS_AT_ONCE + 1, len(images)))
+    eta = np.concatenate([model.eta(piece) for piece in pieces])
     require_probabilities(eta, "the model's values", "clip its last g to [0, 1]")
     labels = _labels(np.random.default_rng(seed), eta)
     return Sample(images, labels, eta, float(np.minimum(eta, 1 - eta).mean()), model)

@@ -1,12 +1,12 @@
 """Estimates with 95% intervals, where the unit of chance is the run."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
 import scipy.stats
 
-from benchmarks.tables import MISSING
+MISSING = "–"
 
 
 class Estimate(NamedTuple):
@@ -18,9 +18,9 @@ class Estimate(NamedTuple):
 
     def cell(self, digits: int = 3) -> str:
         """Return "value ± margin [runs]"."""
-        if not self.runs:
+        if np.isnan(self.value):
             return MISSING
-        margin = f" ± {self.margin:.{digits}f}" if self.runs > 1 else ""
+        margin = f" ± {self.margin:.{digits}f}" if np.isfinite(self.margin) else ""
         return f"{self.value:.{digits}f}{margin} [{self.runs}]".replace("-", "−")
 
 
@@ -30,11 +30,6 @@ def mean(values: Sequence[float]) -> Estimate:
         return Estimate(values[0] if values else np.nan, np.nan, len(values))
     margin = scipy.stats.t.ppf(0.975, len(values) - 1) * np.std(values, ddof=1) / len(values) ** 0.5
     return Estimate(float(np.mean(values)), float(margin), len(values))
-
-
-def paired_differences(first: Mapping[int, float], second: Mapping[int, float]) -> dict[int, float]:
-    """Return first − second for each seed that both have."""
-    return {seed: first[seed] - second[seed] for seed in first if seed in second}
 
 
 def log_log_slope(x: Sequence[float], runs: Sequence[Sequence[float]]) -> Estimate:
@@ -49,9 +44,10 @@ def log_log_slope(x: Sequence[float], runs: Sequence[Sequence[float]]) -> Estima
     """
 
     def slope(rows: np.ndarray) -> float:
-        return float(np.polyfit(np.log(x), np.log(rows.mean(axis=0)), 1)[0])
+        means = rows.mean(axis=0)
+        return float(np.polyfit(np.log(x), np.log(means), 1)[0]) if means.all() else np.nan
 
-    values, count = np.array(runs), len(runs)
+    values, count = np.array(runs), len(runs) if len(x) > 1 else 0
     if count < 2:
         return mean([slope(values)] if count else [])
     left_out = [slope(np.delete(values, run, axis=0)) for run in range(count)]

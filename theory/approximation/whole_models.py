@@ -1,0 +1,148 @@
+"""`approximate`: a network for each g, and Lemma 6 for the error of the model that they make."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+
+import numpy as np
+
+from ..hypotheses import require_probabilities
+from ..models.hierarchy import Combiner, HierarchicalModel
+from ..models.relu import ReluNetwork
+from . import arithmetic
+from .arithmetic import NoGuarantee, Value
+from .circuits import laid_out
+from .fitting import fits, probe_points, values_at
+from .tracing import traced
+
+# Below this, float64's rounding would be a noticeable part of the error.
+LEAST_TOLERANCE = 1e-10
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Approximation:
+    """A model of ReLU networks that is close to another model.
+
+    Attributes:
+        model: It has the other's wiring and pools, and `compile_model` takes it.
+        error: The most by which the two differ, on any image in [0, 1] of any size.
+        unproved: For each g that had to be fitted, where it is and why.
+    """
+
+    model: HierarchicalModel
+    error: float
+    unproved: tuple[str, ...]
+
+    @property
+    def guaranteed(self) -> bool:
+        """Whether `error` is proved, up to rounding. If not, it rests on measurements."""
+        return not self.unproved
+
+    @property
+    def hidden_layers(self) -> int:
+        """H, the depth of the deepest g."""
+        return max(g.hidden_layers for g in self._networks())
+
+    @property
+    def neurons(self) -> int:
+        """r, the width of the widest g."""
+        return max(g.neurons for g in self._networks())
+
+    def _networks(self) -> list[ReluNetwork]:
+        functions = (g for level in self.model.levels for g, _ in level)
+        return [g for g in functions if isinstance(g, ReluNetwork)]
+
+    def __repr__(self) -> str:
+        kind = "guaranteed" if self.guaranteed else "measured"
+        sizes = f"{self.hidden_layers} hidden layers of {self.neurons} neurons"
+        return "\n".join(
+            [f"Approximation: error {self.error:.3g}, {kind}; {sizes}", *self.unproved]
+        )
+
+
+def approximate(model: HierarchicalModel, tolerance: float) -> Approximation:
+    """Lemmas 18 and 6: a model of ReLU networks that is within `tolerance` of this one.
+
+    The error is guaranteed if every g is a formula, in NumPy or in JAX, of +, −, ·, /, constant
+    powers, abs, min, max, clip, exp, log, log1p, sin, cos, tanh, arctan, erf and the sigmoid. Any
+    other g is fitted to its values, and the error is then only measured.
+
+    Raises:
+        HypothesisError: If a g leaves [0, 1] on [0, 1]⁴, against Definition 3.
+        ValueError: If a g that has to be fitted cannot be fitted closely enough.
+
+    Examples:
+        >>> product = theory.Feature(lambda a, b, c, d: a * b * c * d)
+        >>> close = theory.approximate(theory.HierarchicalModel([[product]], ()), 1e-3)
+        >>> close.guaranteed, close.error <= 1e-3
+        (True, True)
+    """
+    if not isinstance(model, HierarchicalModel):
+        raise TypeError(f"Lemma 6 is about a HierarchicalModel, got a {type(model).__name__}")
+    if not LEAST_TOLERANCE <= tolerance < np.inf:
+        raise ValueError(f"tolerance must be a number from {LEAST_TOLERANCE:g} up, got {tolerance}")
+    functions: dict[int, _Function] = {}
+    for r, level in enumerate(model.levels, 1):
+        for s, (g, _) in enumerate(level):
+            if id(g) not in functions:
+                functions[id(g)] = _Function(g, f"feature {s} of level {r}")
+
+    # The error is about proportional to the precision of each step, so few rounds are needed.
+    precision = tolerance
+    while True:
+        values = {key: function.within(precision) for key, function in functions.items()}
+        if (error := _model_error(model, values)) <= tolerance:
+            break
+        precision *= max(min(tolerance / error, 0.8), 0.25)
+
+    networks = {key: functions[key].network(value) for key, value in values.items()}
+    unproved = tuple(each.unproved for each in functions.values() if each.unproved)
+    return Approximation(model.map_functions(lambda g: networks[id(g)]), error, unproved)
+
+
+def _model_error(model: HierarchicalModel, values: Mapping[int, Value]) -> float:
+    """Lemma 6's induction, with each g's own error and Lipschitz constant.
+
+    Max-pooling adds no error, and each network is clipped to [0, 1], where the constants hold.
+    """
+    errors = [0.0]
+    for level in model.levels:
+        parts = [(values[id(g)], max(errors[c] for c in inputs)) for g, inputs in level]
+        errors = [own.error + (own.lipschitz * below if below else 0) for own, below in parts]
+    return errors[0]
+
+
+class _Function:
+    """One g. It is read as a formula if it can be, and otherwise fitted ever more closely."""
+
+    def __init__(self, g: Combiner, place: str) -> None:
+        self.g, self.place, self.unproved = g, place, ""
+        values = values_at(g, probe_points())
+        require_probabilities(values, f"on [0, 1]⁴ the values of {place}", "clip it to [0, 1]")
+        self.closer_fits, self.fit = fits(g), Value(arithmetic.ZERO, 0, 1, error=np.inf)
+
+    def within(self, precision: float) -> Value:
+        if not self.unproved:
+            try:
+                return self._from_formula(precision)
+            except NoGuarantee as reason:
+                self.unproved = f"{self.place.capitalize()} was fitted, because {reason}."
+        while self.fit.error > precision:
+            if (closer := next(self.closer_fits, None)) is None:
+                raise ValueError(
+                    f"{self.unproved} The largest fit is off by {self.fit.error:.2g}, but "
+                    f"{precision:.2g} is needed. Raise the tolerance, or write that g as a formula."
+                )
+            self.fit = closer
+        return self.fit
+
+    def network(self, value: Value) -> ReluNetwork:
+        return self.g if isinstance(self.g, ReluNetwork) else laid_out(value.form)
+
+    def _from_formula(self, precision: float) -> Value:
+        value = arithmetic.minimum(traced(self.g, precision), arithmetic.constant(1))
+        # Code can act otherwise on arrays than on the symbols that it was read with.
+        points = probe_points()[::64]
+        found = np.abs(values_at(self.network(value), points) - values_at(self.g, points)).max()
+        if found > value.error + 1e-5:
+            raise NoGuarantee("its values are not those of the formula that was read")
+        return value
