@@ -6,7 +6,7 @@ import pytest
 import theory
 from poolcnn import Conv, Network, Subsample
 from theory import reference
-from theory.checks import equalities, inequalities
+from theory.checks import counting, equalities, estimates, inequalities
 from theory.checks.case import EXACT, Case, CheckFailed
 from theory.checks.runner import CHECKS, run_check
 
@@ -113,3 +113,34 @@ def test_subsampling_from_the_last_corner_is_caught(monkeypatch):
 def test_lemma_8_fails_off_condition_18(monkeypatch):
     spoil(monkeypatch, inequalities, "pick_fitting_shape", lambda shape: (shape[0] + 1, shape[1]))
     assert "the maps have the sizes" in failure("8")
+
+
+@pytest.mark.parametrize(
+    ("lemma", "name", "change"),
+    [
+        ("10", "pseudo_dimension", lambda found: max(found - 1, 0)),
+        ("11", "merged", lambda layer: layer._replace(number=layer.number // 2 + 1)),
+        ("13", "layer_polynomials", lambda found: [each._replace(degree=1) for each in found]),
+        ("15", "largest_sample", lambda bound: 0.8 * bound),
+    ],
+)
+def test_a_wrong_count_is_caught(monkeypatch, lemma, name, change):
+    spoil(monkeypatch, counting, name, change)
+    assert failure(lemma)
+
+
+def test_too_few_sign_patterns_are_caught(monkeypatch):
+    spoil(monkeypatch, counting.Polynomials, "log_sign_patterns", lambda bound: bound / 2)
+    assert "exceeds the bound" in failure("12")
+
+
+def test_a_truncation_that_scales_is_caught(monkeypatch):
+    monkeypatch.setattr(estimates, "truncate", lambda values, beta: beta * np.tanh(values))
+    assert failure("17")
+
+
+def test_half_the_guaranteed_error_is_no_guarantee(monkeypatch):
+    spoil(
+        monkeypatch, estimates, "approximate", lambda close: replace(close, error=close.error / 2)
+    )
+    assert "exceeds the bound" in failure("18")

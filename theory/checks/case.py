@@ -20,6 +20,7 @@ Pick = Callable[[int, int], int]
 IMAGES = 8
 LEAST_SPREAD = 0.05
 ATTEMPTS = 1000
+ROUNDING = 1e-12
 
 
 class CheckFailed(AssertionError):
@@ -72,6 +73,12 @@ def require(condition: Any, failure: str) -> None:
     """Like `assert`, but `python -O` cannot switch it off."""
     if not condition:
         raise CheckFailed(failure)
+
+
+def slack(value: float, bound: float) -> float:
+    """Require that a value is within its bound, and return the share of it that is not used."""
+    require(value <= bound + ROUNDING, f"{value} exceeds the bound {bound}")
+    return max(1 - float(value) / bound, 0.0)
 
 
 class Case:

@@ -8,10 +8,8 @@ from .. import reference
 from ..bounds.errors import approximation_bound, excess_risk, plug_in_bounds
 from ..models.hierarchy import Combiner, random_model
 from ..models.relu import ReluNetwork, ramp
-from .case import Case, Outcome, require
+from .case import ROUNDING, Case, Outcome, require, slack
 from .generators import pick_fitting_shape, pick_hierarchy
-
-ROUNDING = 1e-12
 
 
 def two_subsamplings_are_one(case: Case) -> Outcome:
@@ -54,8 +52,8 @@ def errors_in_g_stay_bounded(case: Case) -> Outcome:
     (model, images), _ = case.varying(draw)
     moved = np.abs(model.map_functions(disturbed).eta(images) - model.eta(images)).max()
     bound = approximation_bound(error, lipschitz, level)
-    _slack(bound, (2 * lipschitz + 1) ** level * error)
-    return Outcome((features, pools), slack=_slack(moved, bound))
+    slack(bound, (2 * lipschitz + 1) ** level * error)
+    return Outcome((features, pools), slack=slack(moved, bound))
 
 
 def no_window_is_cut(case: Case) -> Outcome:
@@ -84,10 +82,5 @@ def plug_in_risk_is_bounded(case: Case) -> Outcome:
     stated = excess_risk(eta, estimate)
     require(abs(excess - stated) <= ROUNDING, f"the excess risk is {excess}, not {stated}")
     absolute, squared = plug_in_bounds(eta, estimate)
-    _slack(absolute, squared)
-    return Outcome(points, slack=_slack(stated, absolute))
-
-
-def _slack(value: float, bound: float) -> float:
-    require(value <= bound + ROUNDING, f"{value} exceeds the bound {bound}")
-    return max(1 - float(value) / bound, 0.0)
+    slack(absolute, squared)
+    return Outcome(points, slack=slack(stated, absolute))

@@ -8,7 +8,7 @@ from typing import NamedTuple
 import jax
 import numpy as np
 
-from . import equalities, inequalities
+from . import counting, equalities, estimates, inequalities
 from .case import ARITHMETICS, Arithmetic, Case, CheckFailed, Outcome
 
 
@@ -31,7 +31,14 @@ CHECKS = (
     Check("6", inequalities.errors_in_g_stay_bounded, builds_network=False),
     Check("7", equalities.network_equals_model),
     Check("8", inequalities.no_window_is_cut, builds_network=False),
+    Check("10", counting.pseudo_dimension_is_a_vc_dimension, builds_network=False),
+    Check("11", counting.layers_merge_into_one, builds_network=False),
+    Check("12", counting.polynomials_have_few_sign_patterns, builds_network=False),
+    Check("13", counting.layers_are_polynomials, builds_network=False),
+    Check("15", counting.powers_of_two_win, builds_network=False),
     Check("16", inequalities.plug_in_risk_is_bounded, builds_network=False),
+    Check("17", estimates.truncation_does_no_harm, builds_network=False),
+    Check("18", estimates.smooth_models_are_approximated, builds_network=False),
 )
 
 
