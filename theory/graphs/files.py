@@ -52,7 +52,8 @@ def check_whole(model: ModelProto) -> None:
     try:
         onnx.checker.check_model(model)
     except (ValidationError, UnicodeDecodeError) as error:
-        raise ValueError(f"this is not a valid ONNX model: {error}") from None
+        cause = " ".join(str(error).split())
+        raise ValueError(f"this is not a valid ONNX model: {cause}") from None
 
 
 def _external_source(tensor: TensorProto, folder: Path) -> tuple[Path, int]:

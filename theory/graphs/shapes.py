@@ -77,7 +77,8 @@ def inferred(
             if not settle_arithmetic(outline, shapes):
                 return typed
     except (shape_inference.InferenceError, ValidationError, ValueError) as error:
-        raise ValueError(f"this is not a valid ONNX model: {error}") from None
+        cause = " ".join(str(error).split())
+        raise ValueError(f"this is not a valid ONNX model: {cause}") from None
 
 
 def check_maps_exist(model: ModelProto) -> None:
