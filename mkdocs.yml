@@ -28,11 +28,13 @@ nav:
   - The paper:
       - notation.md
       - training.md
+      - models.md
       - lemmas.md
       - lean-form.md
       - rewriting-onnx.md
       - lemma-checks.md
       - experiments.md
+      - coverage.md
   - performance.md
   - api.md
   - architecture.md
