@@ -13,6 +13,7 @@ from .link import Link, logits
 
 # The widths of the normal priors on the factor's logarithm and on the offsets, around zero.
 FACTOR_PRIOR, OFFSET_PRIOR = 0.5, 3.5
+PRIOR_PER_LOG = 1.7  # half of this lost rare scratches, and changed little on rare digits
 
 
 def best_factor(decisions: np.ndarray, labels: np.ndarray, weights: np.ndarray) -> Link:
@@ -26,20 +27,27 @@ def best_offsets(decisions: np.ndarray, labels: np.ndarray, weights: np.ndarray)
 
 
 def calibration(decisions: np.ndarray, labels: np.ndarray, weights: np.ndarray) -> Link:
-    """Scale and shift the decisions on held-out images.
+    """Scale the decisions on held-out images, and shift those of classes with heavier weights.
 
-    A network learns a rare class's few images by heart, and scores new ones lower. A handful of
-    held-out images may all be easy, and hide that. So, as in Laplace's rule of succession, each
-    class gets one imagined image that scores like those of the other classes. The share that this
-    image has in the commonest class is taken off all shares, so balanced data stay as they are.
+    A network learns a rare class's few images by heart, which undoes their extra weight, and then
+    scores new ones too low. So a class's offset may move in proportion to the logarithm of that
+    weight. On balanced data none moves, since there fitted offsets only added noise.
+
+    A handful of held-out images may all be easy. So, as in Laplace's rule of succession, each class
+    gets one imagined image that scores like those of the other classes. The share that this image
+    has in the commonest class is taken off all shares.
     """
     counts = _counts(decisions, labels, weights)
-    shares = 1 / (np.count_nonzero(counts, axis=0) + 1)
+    sizes = np.count_nonzero(counts, axis=0)
+    mean_weights = counts.sum(axis=0) / sizes.clip(min=1)
+    extra_weights = (mean_weights / mean_weights[sizes > 0].min()).clip(min=1)
+
+    shares = 1 / (sizes + 1)
     shares -= shares.min()
     others = counts.sum(axis=1, keepdims=True) - counts
     imagined = others * (counts.sum(axis=0) / others.sum(axis=0).clip(min=1e-12))[None]
     blended = counts + shares[None] * (imagined - counts)
-    return _most_probable(decisions, blended, FACTOR_PRIOR, OFFSET_PRIOR)
+    return _most_probable(decisions, blended, FACTOR_PRIOR, PRIOR_PER_LOG * np.log(extra_weights))
 
 
 def _counts(decisions: np.ndarray, labels: np.ndarray, weights: np.ndarray) -> np.ndarray:
@@ -50,11 +58,14 @@ def _counts(decisions: np.ndarray, labels: np.ndarray, weights: np.ndarray) -> n
 
 
 def _most_probable(
-    decisions: np.ndarray, counts: np.ndarray, factor_prior: float, offset_prior: float
+    decisions: np.ndarray,
+    counts: np.ndarray,
+    factor_prior: float,
+    offset_priors: np.ndarray | float,
 ) -> Link:
     # A class without images would only have its offset pushed down, so it takes no part.
-    present = (counts.sum(axis=0) > 0) | (offset_prior == 0)
-    widths = np.array([factor_prior] + [offset_prior] * present.sum())
+    present = (counts.sum(axis=0) > 0) | (not np.any(offset_priors))
+    widths = np.append(factor_prior, np.broadcast_to(offset_priors, present.shape)[present])
     arguments = widths, logits(decisions)[:, present], counts[:, present]
     best = widths * minimize(_cost, np.zeros(len(widths)), arguments, "L-BFGS-B", jac=True).x
     offsets = np.zeros(len(present))

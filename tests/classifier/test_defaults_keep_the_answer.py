@@ -77,9 +77,11 @@ def test_images_are_standardised_only_where_brightness_says_nothing(mark, expect
     assert brightness_is_noise(load_images(images), labels) is expected
 
 
-def test_calibration_finds_the_true_scale_and_offset():
+def test_calibration_finds_the_true_scale_and_shifts_only_weighted_classes():
     rng = np.random.default_rng(0)
     logits = rng.normal(0, 2, 5000)
     labels = (rng.random(5000) < 1 / (1 + np.exp(-logits))).astype(int)
-    link = calibration(4 * (logits + 1), labels, np.ones(5000))
-    assert (link.scale, *link.offsets) == pytest.approx((0.25, -1), rel=0.1)
+    even = calibration(4 * logits, labels, np.ones(5000))
+    assert (even.scale, *even.offsets) == pytest.approx((0.25, 0), rel=0.1)
+    weighted = calibration(4 * logits, labels, np.exp(labels))
+    assert (weighted.scale, *weighted.offsets) == pytest.approx((0.25, 1), rel=0.1)
