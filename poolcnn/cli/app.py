@@ -1,5 +1,6 @@
 """The commands and their options. Each imports what it needs when it runs, so `--help` is quick."""
 
+import gc
 import io
 import sys
 from collections.abc import Sequence
@@ -137,8 +138,12 @@ def predict(
     ],
 ) -> None:
     """Print path, label and probability for each image, as CSV."""
+    # JAX's modules live until the end, so searching them for garbage, now or at exit, is wasted.
+    gc.disable()
     from .applying import run_predict
 
+    gc.freeze()
+    gc.enable()
     run_predict(model, paths)
 
 
