@@ -43,7 +43,7 @@ class MaxPoolNetwork:
             sample.images,
             sample.labels,
             key=jax.random.key(seed),
-            recipe=self.recipe,
+            recipe=poolcnn.Selection().recipe_for(self.recipe, sample.images.shape[1:]),
         )
         return net
 

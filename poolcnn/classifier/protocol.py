@@ -20,7 +20,10 @@ from .link import Link, predicted
 from .selection import Candidate, Selection
 from .task import Fitted, Task
 
-PAPER_RECIPE = Recipe(loss="squared", steps=1500, batch_size=16, learning_rate=0.1)
+# On the shapes and SVHN a rate of 0.1 without decay was no better, and on planted parts far worse.
+PAPER_RECIPE = Recipe(
+    loss="squared", steps=1500, batch_size=16, learning_rate=0.02, weight_decay=0.5
+)
 
 FINALISTS = 2
 # A race among fewer candidates than this is filled with further starts of each.
@@ -47,6 +50,7 @@ def select_and_refit(
     learning, held = task.split(rng, stratify=False)
     if not held:
         raise ValueError("no image can be held out to choose on; a class needs two specimens")
+    recipe = selection.recipe_for(recipe, (height, width))
     report = progress or (lambda _: None)
 
     starts = max(recipe.restarts, FEWEST_RACERS // len(candidates) if selection.race else 1)

@@ -1,7 +1,8 @@
 """The grid of architectures from which the paper's protocol chooses."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import product
+from math import prod, sqrt
 from typing import Literal, NamedTuple
 
 import numpy as np
@@ -9,6 +10,10 @@ import numpy as np
 from ..checks import Shape, whole, wholes
 from ..networks.families import Family, admissible_pools
 from ..networks.module import PoolCNN
+from ..training.recipe import Recipe
+
+# The decay grows up to this many times, which is as far as it was measured: to 255 pixels.
+MOST_DECAY_GROWTH = 8
 
 
 class Candidate(NamedTuple):
@@ -33,6 +38,8 @@ class Selection:
             images, a number, or None for no limit.
         race: Whether to drop the worse candidates early, and to spend the steps that this saves
             on more starts. Otherwise each start of each candidate gets all the steps.
+        decay_side: The recipe's weight decay is for images up to this side, and grows in
+            proportion to the side beyond it. None takes the decay as it is.
     """
 
     levels: tuple[int, ...] = (3, 4)
@@ -40,11 +47,24 @@ class Selection:
     depths: tuple[int, ...] = (1, 2, 3)
     max_weights: Literal["n"] | int | None = "n"
     race: bool = True
+    decay_side: int | None = 31
 
     def __post_init__(self) -> None:
         for name in ("levels", "channels", "depths"):
             values = getattr(self, name)
             wholes(name, values, max(np.size(values), 1))
+        if self.decay_side is not None:
+            whole("decay_side", self.decay_side)
+
+    def recipe_for(self, recipe: Recipe, image_shape: Shape) -> Recipe:
+        """The recipe with the weight decay for images of this size.
+
+        The more positions the global maximum can choose from, the more easily a network fits its
+        labels to the noise. With a fixed decay, planted parts were often missed from 127 pixels up.
+        """
+        growth = sqrt(prod(image_shape)) / self.decay_side if self.decay_side else 1
+        decay = recipe.weight_decay * min(max(growth, 1), MOST_DECAY_GROWTH)
+        return replace(recipe, weight_decay=decay)
 
     def candidates(
         self,
