@@ -44,7 +44,8 @@ def fits(g: Combiner) -> Iterator[Value]:
     bends /= np.linalg.norm(bends, axis=0) + 1e-9
     for count in RAMP_COUNTS:
         # It warns when it stops early, since the fit is exact.
-        with warnings.catch_warnings(action="ignore", category=RuntimeWarning):
+        with warnings.catch_warnings():
+            warnings.filterwarnings("ignore", "Orthogonal matching pursuit ended prematurely")
             picked = orthogonal_mp(bends, wanted[:FITTED_POINTS], n_nonzero_coefs=count - 5)
         used = np.r_[:5, 5 + np.flatnonzero(picked)]
         factors = np.linalg.lstsq(ramps[:, used], wanted[:FITTED_POINTS])[0]
