@@ -6,7 +6,6 @@ other's transposes. One primitive, told which of the three it yields, is closed 
 `grad` and `vmap` to any order; `custom_vjp` would forbid `jvp`.
 """
 
-from collections.abc import Callable
 from functools import partial, reduce
 from operator import add
 from types import ModuleType
@@ -68,9 +67,14 @@ def _native(a: Array, b: Array, bias: Any = None, **keywords: Any) -> list[Array
     return [correlation(a, b, bias, shape=_result(a, b, **keywords)[0][0], **keywords)]
 
 
-_LOWERINGS: dict[Target, Callable] = {Target.NATIVE: _native, Target.GPU: _on_gpu}
-_correlation = Operation("correlation", _result, partial(_through, stock_convolution), _LOWERINGS)
-_convolution = Operation("convolution", _result, partial(_through, stock_convolution), _LOWERINGS)
+def _operation(name: str) -> Operation:
+    # Under `vmap` XLA's convolution becomes a grouped one, which JAX 0.10 spreads over devices
+    # wrongly. The kernels for few channels are plain products, whatever is mapped.
+    stock, copies = partial(_through, stock_convolution), partial(_through, few_channels)
+    return Operation(name, _result, stock, {Target.NATIVE: _native, Target.GPU: _on_gpu}, copies)
+
+
+_correlation, _convolution = _operation("correlation"), _operation("convolution")
 
 
 def _product_rule(primals: Any, tangents: Any, **keywords: Any) -> list[Array]:

@@ -1,7 +1,5 @@
 """From images (N, H, W, C) to a map (C, H, W, N) that holds a window of each."""
 
-from collections.abc import Callable
-from functools import partial
 from typing import Any
 
 import jax
@@ -66,12 +64,3 @@ def _native(images: Array, *starts: Array, shape: Shape, count: int | None) -> l
 
 
 _cut = Operation("cut", _result, _portable, {Target.NATIVE: _native})
-
-
-@_cut.has_derivative
-def _(primals: Any, tangents: Any, *, mapped: int, **keywords: Any) -> Any:
-    # Training never differentiates the images, so JAX's own slices and their transposes will do.
-    portable: Callable = partial(_portable, **keywords)
-    for _ in range(mapped):
-        portable = jax.vmap(portable)
-    return _cut(*primals, mapped=mapped, **keywords), portable(tangents[0], *primals[1:])

@@ -17,14 +17,15 @@ ShapeAndType = tuple[tuple[Any, ...], Any]
 class Operation:
     """A primitive that works under `jit`, `vmap`, `shard_map` and `jax.export`.
 
-    Calling it with arrays and hashable keywords gives a list of arrays. Its derivative is set
-    afterwards, by `is_linear` or `has_derivative`.
+    Calling it with arrays and hashable keywords gives a list of arrays. Its derivative is that of
+    the portable definition, unless `is_linear` or `has_derivative` gives a faster one.
 
     Args:
         name: Its name in a jaxpr.
         results: The shape and type of each result, from the operands' and the keywords.
         portable: The definition, in plain JAX.
         faster: Functions that compute the same on some targets.
+        for_vmap: One to take the portable definition's place under `vmap`.
     """
 
     def __init__(
@@ -33,18 +34,19 @@ class Operation:
         results: Callable[..., Sequence[ShapeAndType]],
         portable: Callable[..., Sequence[Array]],
         faster: Mapping[Target, Callable[..., Sequence[Array]]],
+        for_vmap: Callable[..., Sequence[Array]] | None = None,
     ) -> None:
         self.results, self.portable, self.faster = results, portable, faster
+        self.for_vmap = for_vmap or portable
         # The keyword `mapped` counts the leading axes that `vmap` has added to every operand.
         self.primitive = primitive = Primitive(name)
         primitive.multiple_results = True
-        eager = jax.jit(
-            lambda operands, keywords: primitive.bind(*operands, **dict(keywords)), static_argnums=1
-        )
-        primitive.def_impl(lambda *operands, **keywords: eager(operands, tuple(keywords.items())))
+        self._jitted = jax.jit(lambda xs, keywords: self(*xs, **dict(keywords)), static_argnums=1)
+        primitive.def_impl(self._run)
         primitive.def_abstract_eval(self._types)
         mlir.register_lowering(primitive, self._lower)
         batching.primitive_batchers[primitive] = self._batch
+        self.has_derivative(self._portable_derivative)
 
     def __call__(self, *operands: Any, mapped: int = 0, **keywords: Any) -> list[Array]:
         return self.primitive.bind(*varying_alike(operands), mapped=mapped, **keywords)
@@ -70,10 +72,23 @@ class Operation:
         """Set the rule from primals, tangents and keywords to the results and their tangents."""
         ad.primitive_jvps[self.primitive] = rule
 
+    def _run(self, *operands: Any, **keywords: Any) -> list[Array]:
+        with jax.disable_jit(False):  # a primitive can run only as a compiled program
+            return self._jitted(operands, tuple(keywords.items()))
+
+    def _portable_derivative(
+        self, primals: Any, tangents: Any, mapped: int, **keywords: Any
+    ) -> Any:
+        function = _mapped(partial(self.portable, **keywords), mapped, jax.vmap)
+        _, derivatives = jax.jvp(
+            function, tuple(primals), tuple(map(ad.instantiate_zeros, tangents))
+        )
+        return self(*primals, mapped=mapped, **keywords), derivatives
+
     def _types(self, *operands: Any, mapped: int, **keywords: Any) -> list[Any]:
         single = [jax.ShapeDtypeStruct(each.shape[mapped:], each.dtype) for each in operands]
         first = operands[0]  # it passes on the mesh, and the axes along which it varies
-        sharding = first.sharding.update(spec=jax.P())
+        sharding = first.sharding.update(spec=jax.P(*first.sharding.spec[:mapped]))
         return [
             first.update(
                 shape=(*first.shape[:mapped], *shape),
@@ -86,10 +101,12 @@ class Operation:
 
     def _lower(self, context: Any, *operands: Any, mapped: int, **keywords: Any) -> Any:
         target = target_of(context)
-        function: Callable = partial(self.faster.get(target, self.portable), **keywords)
-        for _ in range(mapped):
-            function = _in_turn(function) if target is Target.NATIVE else jax.vmap(function)
-        return mlir.lower_fun(function, multiple_results=True)(context, *operands)
+        portable = self.for_vmap if mapped and target is Target.PORTABLE else self.portable
+        function = partial(self.faster.get(target, portable), **keywords)
+        mapping = _in_turn if target is Target.NATIVE else jax.vmap
+        return mlir.lower_fun(_mapped(function, mapped, mapping), multiple_results=True)(
+            context, *operands
+        )
 
     def _batch(self, operands: Any, axes: Any, *, mapped: int, **keywords: Any) -> Any:
         pairs = list(zip(operands, axes, strict=True))
@@ -102,6 +119,12 @@ class Operation:
 def is_zero(tangent: Any) -> bool:
     """Whether JAX knows a tangent to be zero, and so has no array for it."""
     return isinstance(tangent, ad.Zero)
+
+
+def _mapped(function: Callable, axes: int, mapping: Callable) -> Callable:
+    for _ in range(axes):
+        function = mapping(function)
+    return function
 
 
 def _in_turn(function: Callable) -> Callable:

@@ -8,6 +8,11 @@ import numpy as np
 
 Weights = np.ndarray | jax.Array
 
+# Random starts are drawn among the odd multiples of this number. Training moves a weight off them,
+# and no weight that is set by hand lies on them. So the weights themselves say that they are a
+# random start, also after they have been saved, cast to float64 or passed through Flax.
+_START_UNIT = 2.0**-14
+
 
 def glorot_limit(shape: tuple[int, ...]) -> float:
     """Glorot draws a filter or output weights uniformly between minus and plus this."""
@@ -15,11 +20,15 @@ def glorot_limit(shape: tuple[int, ...]) -> float:
     return (6 / (prod(window) * (fan_in + fan_out))) ** 0.5
 
 
-def is_glorot_draw(weights: np.ndarray) -> bool:
-    """Whether these can have been drawn so: all in the range, none zero, and no size repeated."""
-    sizes = np.abs(weights.ravel()[:8])  # in a long draw, rounding does repeat some
-    limit = np.asarray(glorot_limit(weights.shape), weights.dtype)
-    return bool(np.abs(weights).max() <= limit and len({0, *sizes.tolist()}) > len(sizes))
+def as_random_start(weights: Any) -> Any:
+    """Round freshly drawn weights to the nearest odd multiples of `_START_UNIT`."""
+    return ((weights / (2 * _START_UNIT)) // 1 * 2 + 1) * _START_UNIT
+
+
+def is_random_start(weights: Weights) -> bool:
+    """Whether all these weights are as `as_random_start` left them."""
+    with np.errstate(invalid="ignore"):
+        return bool((np.asarray(weights, np.float64) / _START_UNIT % 2 == 1).all())
 
 
 def as_weights(values: Any) -> Weights:

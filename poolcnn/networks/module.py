@@ -6,6 +6,7 @@ from typing import Any
 
 import flax.linen as nn
 import jax
+import jax.numpy as jnp
 import numpy as np
 from jax import Array
 from jax.typing import ArrayLike, DTypeLike
@@ -14,7 +15,7 @@ from ..checks import Shape, bounds_within, one_of, pair, whole, wholes
 from ..layers.grids import pooled_shape
 from ..layers.kinds import Conv, Layer
 from ..layers.output import REDUCTIONS, Reduction
-from ..layers.weights import Weights, glorot_limit
+from ..layers.weights import Weights, as_random_start, glorot_limit
 from .families import Family, level_sizes, pool_count, poolings
 from .network import Network, check_network
 
@@ -229,5 +230,7 @@ def per_block(channels: Any, blocks: int) -> tuple[int, ...]:
 
 
 def _initial_weights(key: Array, name: str, shape: tuple[int, ...], dtype: DTypeLike) -> Array:
-    limit = 0 if name.startswith("bias") else glorot_limit(shape)
-    return jax.random.uniform(key, shape, dtype, -limit, limit)
+    if name.startswith("bias"):
+        return jnp.zeros(shape, dtype)
+    limit = glorot_limit(shape)
+    return as_random_start(jax.random.uniform(key, shape, np.float32, -limit, limit)).astype(dtype)

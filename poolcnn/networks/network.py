@@ -19,7 +19,14 @@ from ..kernels.platforms import quick_jit
 from ..layers.grids import shape_of
 from ..layers.kinds import KINDS, Conv, Layer, parse_layer
 from ..layers.output import REDUCTIONS, Reduction, scores
-from ..layers.weights import Weights, as_weights, check_output_weights, glorot_limit, is_glorot_draw
+from ..layers.weights import (
+    Weights,
+    as_random_start,
+    as_weights,
+    check_output_weights,
+    glorot_limit,
+    is_random_start,
+)
 from .forward import map_shapes, run_layers
 from .outputs import first_outputs, outputs
 from .summary import summary
@@ -108,22 +115,22 @@ class Network:
 
     @property
     def is_untrained(self) -> bool:
-        """Whether the weights are a random start, as `random_network` and Flax's `init` draw it.
+        """Whether the weights are a random start of `random_network` or Flax's `init`, unchanged.
 
-        Its biases are exactly zero, and its weights differ from each other and lie in Glorot's
-        range. Training moves the biases, and weights set by hand repeat or leave the range.
+        Those mark their draws in the last binary digits, which needs float32 or float64.
         """
         convolutions = self.convolutions
         weights = [self.output_weights, *(conv.kernel for conv in convolutions)]
-        return not any(np.asarray(conv.bias).any() for conv in convolutions) and all(
-            is_glorot_draw(np.asarray(each)) for each in weights
-        )
+        has_biases = any(np.asarray(conv.bias).any() for conv in convolutions)
+        return not has_biases and all(map(is_random_start, weights))
 
     def redrawn(self, rng: np.random.Generator) -> "Network":
         """The same architecture with new Glorot weights and zero biases."""
 
         def draw(old: Weights) -> np.ndarray:
-            return (glorot_limit(old.shape) * rng.uniform(-1, 1, old.shape)).astype(old.dtype)
+            return as_random_start(glorot_limit(old.shape) * rng.uniform(-1, 1, old.shape)).astype(
+                old.dtype
+            )
 
         layers = jax.tree.map(lambda w: draw(w) if w.ndim > 1 else np.zeros_like(w), self.layers)
         return replace(self, layers=layers, output_weights=draw(self.output_weights))
@@ -212,7 +219,10 @@ def _ready(net: Network) -> Network:
     NumPy weights are the same.
     """
     arrays = [leaf for leaf in jax.tree.leaves(net) if isinstance(leaf, np.ndarray)]
-    state = [jax.enable_x64.value, *(crc32(np.ascontiguousarray(leaf).data) for leaf in arrays)]
+    state = [
+        jax.enable_x64.value,
+        *(crc32(np.ascontiguousarray(leaf).view(np.uint8).data) for leaf in arrays),
+    ]
     if net not in _readied or _readied[net][0] != state:
         layers = tuple(each.trimmed() if isinstance(each, Conv) else each for each in net.layers)
         _readied[net] = state, jax.device_put(replace(net, layers=layers))

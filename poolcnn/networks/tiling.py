@@ -26,9 +26,10 @@ from .staging import ALIGNMENT, aligned_array, is_aligned
 
 # How many numbers the largest map may hold: of a tile on a CPU, of a chunk there, and at all.
 TILE_VALUES, CHUNK_VALUES, MOST_VALUES = 2**16, 2**21, 2**25
+# Larger tiles were no faster on the paper's grid, and smaller chunks were slower.
 # Narrow or small maps fill a CPU's vectors only with this many images side by side.
 SIDE_BY_SIDE, SMALL_MAP = 16, 2**15
-MOST_IMAGES = 1024
+LARGEST_CPU_TILE, MOST_IMAGES = 64, 1024
 
 
 def in_tiles(
@@ -70,6 +71,9 @@ def in_chunks(program: Callable[..., Array], net: Any, images: np.ndarray) -> Ar
                 count = len(part)
                 if count < size or not is_aligned(part):
                     staged[:count], part = part, staged
+                    staged[count : count + max(count, LARGEST_CPU_TILE)] = (
+                        0  # these are computed too
+                    )
                 results.append(np.asarray(program(net, part, count))[:count])
         return results
 
@@ -98,7 +102,9 @@ def _cpu_tile(layers: Sequence[Layer], image_shape: Shape) -> int:
     pixels, channels = largest_map(layers, image_shape)
     values = pixels * channels
     fewest = SIDE_BY_SIDE if channels < SIDE_BY_SIDE or values <= SMALL_MAP else 1
-    return _power_of_two(min(max(TILE_VALUES // values, fewest), MOST_VALUES // values, 64))
+    return _power_of_two(
+        min(max(TILE_VALUES // values, fewest), MOST_VALUES // values, LARGEST_CPU_TILE)
+    )
 
 
 def _largest_tile(layers: Sequence[Layer], image_shape: Shape) -> int:

@@ -31,7 +31,7 @@ def outputs_and_moments(net: Network, images: Array) -> tuple[Array, list[Array]
     net, scales = with_shortcuts(net), iter(branch_scales(net))
 
     def normalizer(sums: Array, bias: Weights) -> Array:
-        if next(scales):  # it keeps the scale of its input
+        if next(scales):  # a layer with a shortcut is not normalised
             return jax.nn.relu(sums + jnp.asarray(bias, sums.dtype)[:, None, None, None])
         activated, moments = normalize(*varying_alike([sums, jnp.asarray(bias, sums.dtype)]))
         used.append(moments)

@@ -81,7 +81,10 @@ class Run:
         `on_steps` is told each number of steps that has just been taken.
         """
         stored, losses = self.sample.stored, [self.losses]
-        state = jax.device_put(self.state.rescheduled(steps, pace), stored.pixels.sharding)
+        state = jax.device_put(
+            self.state.rescheduled(steps, pace),
+            stored.pixels.sharding if stored.pixels.committed else None,
+        )
         values = self.recipe.batch_size * prod(self.sample.image_shape)
         size = min(max(CALL_VALUES // values, 1), CALL_STEPS)
         counts = [min(size, steps - first) for first in range(0, steps, size)]

@@ -16,7 +16,7 @@ from ..layers.kinds import Conv, Layer
 from ..networks.network import Network
 
 # The deepest networks of the paper's grid have this many convolutions, and train without shortcuts.
-# Those with 20 and 27 learned little or nothing on shapes, SVHN and both planted models.
+# With 20 and 27 convolutions, plain ones hardly learned shapes, SVHN or either planted model.
 MOST_PLAIN_CONVOLUTIONS = 12
 # A block's layers share this multiple. With 1, Theorem 1's class overfitted the planted models.
 BRANCH_TOTAL = 0.2

@@ -145,7 +145,8 @@ def finish(state: State, batches: Iterable[ArrayLike]) -> Any:
     Args:
         state: The state after any number of steps. Training can go on from it.
         batches: A few typical batches of images. Batch normalisation is folded into the weights
-            with their moments; without it they are not read.
+            with their moments; without it they are not read. If states are stacked along a
+            leading axis, each batch has that axis too, and so has the result.
     """
     net = joined(jax.tree.map(np.array, state.weights), state.method.other_leaves)
     if not state.method.batch_norm:

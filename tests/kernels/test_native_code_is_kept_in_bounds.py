@@ -8,7 +8,8 @@ from numpy.testing import assert_allclose, assert_array_equal
 import poolcnn
 from poolcnn.kernels.cutting import cut
 from poolcnn.kernels.geometry import Axis
-from poolcnn.kernels.native import plans, xla
+from poolcnn.kernels.native import plans, store, xla
+from poolcnn.kernels.native.code import Code
 from poolcnn.kernels.native.plans import Plan
 from theory import reference
 
@@ -79,3 +80,21 @@ def test_nan_is_not_hidden_by_a_relu_or_a_maximum():
     images = np.zeros((16, 9, 9), np.float32)
     images[3, 2, 2] = np.nan
     assert_array_equal(np.isnan(MODEL.random_network(0)(images)), np.arange(16) == 3)
+
+
+def test_machine_code_is_kept_beside_jaxs_programs_and_checked(tmp_path, monkeypatch):
+    written = []
+
+    def write(module):
+        written.append(module)
+        Code(module, "nothing", 0).leave()
+
+    monkeypatch.setattr(type(jax.config), "jax_compilation_cache_dir", str(tmp_path))
+    first = store.machine_code("one", write)
+    assert (store.machine_code("one", write), len(written)) == (first, 1)
+    (file,) = tmp_path.iterdir()
+    file.write_bytes(file.read_bytes()[:-9])
+    assert (store.machine_code("one", write), len(written)) == (first, 2)
+    monkeypatch.setattr(store, "description", lambda: "another processor")
+    store.machine_code("one", write)
+    assert len(written) == 3

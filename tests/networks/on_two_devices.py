@@ -43,6 +43,14 @@ def check(name, function, *arguments):
         assert_allclose(ours, expected, atol=1e-4 * np.abs(expected).max(), err_msg=name)
 
 
+NETS = jax.tree.map(lambda w: np.stack([w, -w, 2 * w, w + 0.1]), NET)
+MAPPED = {
+    "many networks": jax.vmap(gradient, (0, None)),
+    "each image": jax.vmap(lambda net, image: gradient(net, image[None]), (None, 0)),
+}
+EXPECTED["many networks"] = jax.jit(MAPPED["many networks"])(NETS, IMAGES[:4])
+EXPECTED["each image"] = jax.jit(MAPPED["each image"])(NET, IMAGES[:4])
+
 for axis_type in (AxisType.Auto, AxisType.Explicit):
     mesh = jax.make_mesh((2,), ("batch",), (axis_type,))
     batch = jax.device_put((IMAGES, TARGETS), NamedSharding(mesh, P("batch")))
@@ -52,6 +60,9 @@ for axis_type in (AxisType.Auto, AxisType.Explicit):
     with jax.set_mesh(mesh):
         for name, function in FUNCTIONS.items():
             check(name, jax.jit(function), NET, *batch)
+        nets, few = jax.device_put((NETS, IMAGES[:4]), P("batch"))
+        check("many networks", jax.jit(MAPPED["many networks"]), nets, IMAGES[:4])
+        check("each image", jax.jit(MAPPED["each image"]), jax.device_put(NET, P()), few)
         # The gradient of weights that all devices share is summed over them.
         mapped = jax.shard_map(gradient, in_specs=(P(), P("batch")), out_specs=P())
         check("gradient", jax.jit(mapped), NET, batch[0])

@@ -9,6 +9,7 @@ import numpy as np
 import pytest
 from numpy.testing import assert_allclose
 
+import poolcnn
 import theory
 from poolcnn import PoolCNN
 
@@ -73,3 +74,18 @@ def test_a_network_prints_as_a_short_table():
     assert "H/2×W/2×2" in repr(replace(NET, image_shape=None))
     assert len(repr(replace(NET, layers=NET.layers + NET.layers[2:] * 500))) < 1500
     assert "Conv(kernel=4" in repr(jax.tree.map(np.ndim, NET))
+
+
+def test_jaxs_aids_to_debugging_work():
+    expected = NET(IMAGES[:3])
+    NET(np.full_like(IMAGES, np.nan))
+    with jax.debug_nans(True):
+        assert_allclose(NET(IMAGES[:3]), expected)
+    with jax.disable_jit():
+        assert_allclose(NET(IMAGES[:3]), expected)
+        assert poolcnn.max_pool(IMAGES[..., None], 13).max() == IMAGES.max()
+
+
+def test_short_floats_are_computed_in_float32():
+    short = jax.tree.map(lambda w: w.astype(jax.numpy.bfloat16), NET)
+    assert_allclose(short(IMAGES), jax.tree.map(np.float32, short)(IMAGES))

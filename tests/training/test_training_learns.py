@@ -1,5 +1,6 @@
 import subprocess
 import sys
+from dataclasses import replace
 
 import jax
 import numpy as np
@@ -66,14 +67,25 @@ def test_only_a_random_start_counts_as_untrained():
     assert all(MODEL.random_network(seed).is_untrained for seed in range(200))
     assert MODEL.to_network(MODEL.init(KEY, np.zeros((1, 8, 8)))).is_untrained
     assert not poolcnn.train(NET, *bars(32), key=KEY, recipe=Recipe.plain(1))[0].is_untrained
-    for kernel in (
-        [0.25, 0.25, 0.25, 0.25],
-        [0.5, -0.5, 0.1, 0.2],
-        [0.1, 0.2, 0.3, 0],
-        [1, 2, 3, 4],
-    ):
+    assert jax.tree.map(np.float64, NET).is_untrained
+    assert not replace(NET, output_weights=NET.output_weights * 0.999).is_untrained
+    for kernel in ([0.25] * 4, [0.5, -0.5, 0.1, 0.2], [0.1, 0.2, 0.3, 0.4], [1, 2, 3, 4]):
         layers = [("conv", np.reshape(kernel, (2, 2, 1, 1)), [0])]
         assert not poolcnn.Network.from_layers(layers, [1]).is_untrained
+
+
+def test_a_step_can_be_differentiated():
+    images, labels = bars(16)
+
+    def loss_after_a_step(rate):
+        state = replace(start, peak_rate=rate)
+        for _ in range(2):
+            state, loss = poolcnn.training.step(state, images, labels)
+        return loss
+
+    start = poolcnn.training.start(NET, images, optimizer=optax.sgd(1.0))
+    slope = (loss_after_a_step(0.0011) - loss_after_a_step(0.0009)) / 0.0002
+    assert_allclose(jax.grad(loss_after_a_step)(0.001), slope, rtol=0.05)
 
 
 def test_settings_that_an_optimizer_replaces_are_refused():

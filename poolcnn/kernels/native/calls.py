@@ -94,13 +94,15 @@ def launch(
     xla.register(name, write)
     rows = encoded(plan, number)
     limits = 3 + count + rows.shape[1] * np.searchsorted(tasks, np.arange(count + 1))
-    program = np.concatenate([[count, cleared], limits, rows.ravel()]).astype(np.int32)
+    program = np.concatenate([[count, cleared], limits, rows.ravel()])
+    if np.abs(program).max() >= 2**31:
+        raise ValueError(f"arrays of {max(sizes):,} numbers are too large for the kernels")
     results = jax.ffi.ffi_call(
         name,
         [jax.ShapeDtypeStruct(s, each.dtype) for s, each in zip(shapes, outputs, strict=True)],
         input_layouts=[None, *(each.order for each in inputs)],
         output_layouts=[each.order for each in outputs],
-    )(program, *operands)
+    )(program.astype(np.int32), *operands)
     if sums:
         return [x.sum(axis=0) if count > 1 else jax.lax.squeeze(x, [0]) for x in results]
     return list(results)

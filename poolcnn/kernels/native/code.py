@@ -113,12 +113,11 @@ class Code:
             yield index.value
             index.value += 1
 
-    def call(self, function: Value | int, *arguments: Value | int) -> Value:
+    def call(self, function: Value, *arguments: Value) -> Value:
         """Call the function at an address. Its result is read as 64 bits."""
-        address, *words = (self.constant(0).like(each) for each in (function, *arguments))
-        signature = ir.FunctionType(WORD, [WORD] * len(words))
-        callee = self.builder.inttoptr(address.raw, signature.as_pointer())
-        return Value(self, self.builder.call(callee, [word.raw for word in words]))
+        signature = ir.FunctionType(WORD, [WORD] * len(arguments))
+        callee = self.builder.inttoptr(function.raw, signature.as_pointer())
+        return Value(self, self.builder.call(callee, [word.raw for word in arguments]))
 
     @property
     def address(self) -> Any:

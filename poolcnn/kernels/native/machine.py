@@ -3,6 +3,7 @@
 from functools import cache
 from typing import NamedTuple
 
+import llvmlite
 from llvmlite import binding, ir
 
 
@@ -30,9 +31,15 @@ def lanes_for(length: int) -> int:
     return min(vectors().lanes, 1 << (length.bit_length() - 1))
 
 
-def compiled(module: ir.Module, name: str) -> int:
-    """Compile a module, and return the address of its function `name`. The code is never freed."""
-    machine, engine = _compiler()
+def description() -> str:
+    """What machine code depends on, beside its source."""
+    processor = binding.get_process_triple(), binding.get_host_cpu_name(), _features()
+    return " ".join([llvmlite.__version__, *processor])
+
+
+def compiled(module: ir.Module) -> bytes:
+    """A module's machine code, as an object file."""
+    machine, _ = _compiler()
     parsed = binding.parse_assembly(str(module))
     parsed.triple, parsed.data_layout = machine.triple, str(machine.target_data)
     parsed.verify()
@@ -44,7 +51,13 @@ def compiled(module: ir.Module, name: str) -> int:
     passes.add_loop_rotate_pass()
     options = binding.create_pipeline_tuning_options(speed_level=1)
     passes.run(parsed, binding.create_pass_builder(machine, options))
-    engine.add_module(parsed)
+    return machine.emit_object(parsed)
+
+
+def loaded(object_file: bytes, name: str) -> int:
+    """Load machine code for good, and return the address of its function `name`."""
+    _, engine = _compiler()
+    engine.add_object_file(binding.ObjectFileRef.from_data(object_file))
     engine.finalize_object()
     return engine.get_function_address(name)
 

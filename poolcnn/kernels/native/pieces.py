@@ -87,6 +87,7 @@ class Piece:
         cursor, indices = [Variable(x) for x in at], [Variable(code.constant(0)) for _ in loops[1:]]
 
         def step() -> Cursor:
+            """Return the cursor and move it on, carrying from loop to loop as an odometer does."""
             here, jump, carry = [each.value for each in cursor], jumps[0], code.constant(1)
             for index, count, outer in zip(indices, counts[::-1], jumps[1:], strict=False):
                 raised = index.value + carry

@@ -101,7 +101,7 @@ class Plan:
         return replace(self, counts=self.counts[:, loops], strides=self.strides[:, loops])
 
     def task_count(self) -> int:
-        """Into how many tasks for threads the work should be cut. No machine changes this."""
+        """Into how many tasks for threads the work should be cut, however many cores run it."""
         tasks = int(self.counts.prod(axis=1).sum()) // TASK_WORK
         return min(tasks, MOST_TASKS) if tasks >= FEWEST_TASKS else 1
 

@@ -19,7 +19,8 @@ import jax
 from llvmlite import ir
 
 from .code import FLOAT, INT, WORD, Code, Value, Variable
-from .machine import compiled
+from .machine import loaded
+from .store import machine_code
 
 # The minor versions of the interface whose structures are laid out as below.
 KNOWN_VERSIONS = range(3, 7)
@@ -33,6 +34,7 @@ _API = {"destroy_error": 64, "schedule": 136, "threads": 144, "new_future": 152,
 _JOB = {"waiting": 0, "unfinished": 8, "users": 16, "kernel": 24, "api": 32, "future": 40}
 _JOB_PROGRAM, MOST_BUFFERS = 48, 12
 
+_DISPATCHER = "poolcnn_dispatch"
 _lock, _registered = Lock(), set[str]()
 
 
@@ -48,25 +50,31 @@ def interface_version() -> int | None:
 
 def register(name: str, write_kernel: Callable[[Code], None]) -> None:
     """Compile a kernel and make it XLA's call target `name`, unless that has been done."""
-    with _lock:
-        if name in _registered:
-            return
-        module = ir.Module()
+
+    def write(module: ir.Module) -> None:
         kernel = Code(module, f"{name}_kernel", 3)
         write_kernel(kernel)
         kernel.leave()
         handler = Code(module, name, 1)
-        handler.call(_dispatcher(), *handler.arguments, Value(handler, kernel.address))
+        _call_by_name(handler, _DISPATCHER, *handler.arguments, Value(handler, kernel.address))
         handler.leave()
-        jax.ffi.register_ffi_target(name, jax.ffi.pycapsule(compiled(module, name)), "cpu")
-        _registered.add(name)
+
+    with _lock:
+        if not _registered:
+            _load(_DISPATCHER, _write_dispatcher)
+        if name not in _registered:
+            jax.ffi.register_ffi_target(name, jax.ffi.pycapsule(_load(name, write)), "cpu")
 
 
-@cache
-def _dispatcher() -> int:
-    """The address of the function (frame, kernel) through which every call goes."""
-    module = ir.Module()
-    worker, code = Code(module, "poolcnn_work", 1), Code(module, "poolcnn_dispatch", 2)
+def _load(name: str, write: Callable[[ir.Module], None]) -> int:
+    address = loaded(machine_code(f"{name} {interface_version()}", write), name)
+    _registered.add(name)
+    return address
+
+
+def _write_dispatcher(module: ir.Module) -> None:
+    """The function (frame, kernel) through which every call goes."""
+    worker, code = Code(module, "poolcnn_work", 1), Code(module, _DISPATCHER, 2)
     _work(worker)
     frame, kernel = code.arguments
     _answer_version_query(code, frame)
@@ -85,7 +93,6 @@ def _dispatcher() -> int:
         _share(code, frame, kernel, buffers, Value(code, worker.address))
     _run_tasks(code, kernel, buffers, code.constant(0), tasks)
     code.leave()
-    return compiled(module, "poolcnn_dispatch")
 
 
 def _answer_version_query(code: Code, frame: Value) -> None:
@@ -122,7 +129,7 @@ def _share(code: Code, frame: Value, kernel: Value, buffers: Value, work: Value)
     tasks, threads = code.load_int(code.load(buffers)), code.load(count)
     threads = code.where(tasks < threads, tasks, threads)
     with code.when(threads > 1):
-        job = _libc(code, "malloc", code.constant(_JOB_PROGRAM + 8 * (1 + MOST_BUFFERS)))
+        job = _call_by_name(code, "malloc", code.constant(_JOB_PROGRAM + 8 * (1 + MOST_BUFFERS)))
         with code.when(job > 0):
             future = code.load(_call_api(code, api, "new_future", code.constant(0))[1])
             fields = tasks, tasks, threads, kernel, api, future
@@ -156,7 +163,7 @@ def _work(code: Code) -> None:
         with code.when(code.atomic_add(job + _JOB["unfinished"], -1).equals(1)):
             _call_api(code, api, "complete", future)
     with code.when(code.atomic_add(job + _JOB["users"], -1).equals(1)):
-        _libc(code, "free", job)
+        _call_by_name(code, "free", job)
     code.leave()
 
 
@@ -177,6 +184,8 @@ def _call_api(code: Code, api: Value, name: str, *fields: Value) -> tuple[Value,
     return error > 0, written
 
 
-def _libc(code: Code, name: str, argument: Value) -> Value:
-    function = ir.Function(code.function.module, ir.FunctionType(WORD, [WORD]), name)
-    return Value(code, code.builder.call(function, [argument.raw]))
+def _call_by_name(code: Code, name: str, *arguments: Value) -> Value:
+    function = ir.Function(
+        code.function.module, ir.FunctionType(WORD, [WORD] * len(arguments)), name
+    )
+    return Value(code, code.builder.call(function, [argument.raw for argument in arguments]))
