@@ -60,6 +60,16 @@ def test_a_smooth_model_becomes_a_close_network_of_each_family():
         assert 0 < errors.max() <= close.error <= 0.01
 
 
+def test_a_loose_lipschitz_bound_costs_precision_only_in_the_levels_below():
+    # Step by step, this sigmoid's slope is bounded by about 400, where the truth is 2.
+    sigmoid = Feature(lambda a, b, c, d: 1 / (1 + np.exp(4 - 4 * (a + d))))
+    model = HierarchicalModel([[Feature(FORMULAS["product"])], [sigmoid]], (1,))
+    close, images = theory.approximate(model, 0.01), POINTS.reshape(-1, 4, 4) ** 0.1
+    assert close.guaranteed
+    assert close.hidden_layers < 50
+    assert 0 < np.abs(close.model.eta(images) - model.eta(images)).max() <= close.error <= 0.01
+
+
 def test_any_other_g_is_fitted_and_its_error_called_measured():
     def g(a, b, c, d):
         return np.hypot(a - d, b - c) / 2

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
-from math import ceil, isfinite, sqrt
+from math import isfinite
 
 import numpy as np
 
@@ -129,25 +129,39 @@ def power(a: Value, exponent: Value, precision: float) -> Value:
 def curve(a: Value, f: Callable, bend: Callable, precision: float) -> Value:
     """f(a) by straight pieces, with a new error of at most `precision`.
 
-    On the range of `a`, |f″| must be at most the larger of |bend| at the two ends. A piece of
-    length h then lies within |f″|·h²/8 of f, and its slope within |f″|·h/2 of f′.
+    On any interval, |f″| must be at most the larger of |bend| at the two ends. A piece of length h
+    then lies within |f″|·h²/8 of f, and its slope within |f″|·h/2 of f′.
     """
+    ends = np.array([a.low, a.high], float)
     with np.errstate(all="ignore"):
-        ends = np.array([a.low, a.high], float)
-        curvature, defined = float(np.abs(bend(ends)).max()), np.isfinite(f(ends)).all()
-    if not (defined and isfinite(curvature)):
-        raise NoGuarantee(f"one of its functions is not smooth from {a.low:g} to {a.high:g}")
+        if not (np.isfinite(f(ends)).all() and np.isfinite(bend(ends)).all()):
+            raise NoGuarantee(f"one of its functions is not smooth from {a.low:g} to {a.high:g}")
     if not a.width:
         return constant(float(f(ends)[0]))
-    pieces = max(ceil(a.width * sqrt(curvature / (8 * precision))), 1)
-    if pieces > MOST_PIECES:
-        raise NoGuarantee(f"one of its functions would take {pieces:.3g} straight pieces")
-    knots, length = np.linspace(0, 1, pieces + 1), a.width / pieces
-    heights = f(a.low + a.width * knots)
-    slopes, error = np.diff(heights) * pieces, curvature * length**2 / 8
+    knots, curvatures = _knots(ends, bend, precision)
+    heights, lengths = f(knots), np.diff(knots)
+    slopes, error = np.diff(heights) / lengths, float((curvatures * lengths**2).max()) / 8
     ramps = circuits.sum_of_ramps(
-        [a.unit], np.ones((pieces, 1)), -knots[:-1], np.diff(slopes, prepend=0)
+        [a.unit],
+        np.full((len(slopes), 1), a.width),
+        a.low - knots[:-1],
+        np.diff(slopes, prepend=0),
     )
-    steepest = float(np.abs(slopes).max()) / a.width + curvature * length / 2
+    steepest = float((np.abs(slopes) + curvatures * lengths / 2).max())
     low, high = float(heights.min()) - error, float(heights.max()) + error
     return Value(ramps + heights[0], low, high, steepest * a.error + error, steepest * a.lipschitz)
+
+
+def _knots(knots: np.ndarray, bend: Callable, precision: float) -> tuple[np.ndarray, np.ndarray]:
+    """Knots that lie closer where the function bends more, and a bound on |f″| between them."""
+    while len(knots) <= MOST_PIECES:
+        bends = np.broadcast_to(np.abs(bend(knots)), knots.shape)
+        most, least = np.maximum(bends[:-1], bends[1:]), np.minimum(bends[:-1], bends[1:])
+        parts = np.ceil(np.diff(knots) * np.sqrt(most / (8 * precision))).clip(1, MOST_PIECES)
+        if parts.max() == 1:
+            return knots, most
+        # Where the bend varies, halving first saves pieces on the flatter side.
+        parts = np.where(most > 2 * least, parts.clip(max=2), parts)
+        places = np.r_[0, parts.cumsum()]
+        knots = np.interp(np.arange(min(places[-1], MOST_PIECES) + 1), places, knots)
+    raise NoGuarantee(f"one of its functions would take over {MOST_PIECES:,} straight pieces")

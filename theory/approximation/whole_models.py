@@ -1,6 +1,6 @@
 """`approximate`: a network for each g, and Lemma 6 for the error of the model that they make."""
 
-from collections.abc import Mapping
+from collections.abc import Container, Mapping
 from dataclasses import dataclass
 
 import numpy as np
@@ -86,28 +86,40 @@ def approximate(model: HierarchicalModel, tolerance: float) -> Approximation:
             if id(g) not in functions:
                 functions[id(g)] = _Function(g, f"feature {s} of level {r}")
 
-    # The error is about proportional to the precision of each step, so few rounds are needed.
-    precision = tolerance
-    while True:
-        values = {key: function.within(precision) for key, function in functions.items()}
-        if (error := _model_error(model, values)) <= tolerance:
-            break
-        precision *= max(min(tolerance / error, 0.8), 0.25)
+    precisions = dict.fromkeys(functions, tolerance)
+    values = {key: function.within(tolerance) for key, function in functions.items()}
+    while (error := _model_error(model, values, values)) > tolerance:
+        # Each level has an equal share of the tolerance, so some g is over its share.
+        for key, function in functions.items():
+            excess = _model_error(model, values, [key]) * model.level / tolerance
+            if excess > 0.999:  # not 1, which rounding could leave every g just short of
+                precisions[key] /= min(max(excess, 1.25), 4)
+                if precisions[key] < LEAST_TOLERANCE**2:
+                    raise ValueError(
+                        f"the levels above {function.place} may magnify its error beyond what "
+                        "float64 can hold; raise the tolerance, or make their g's less steep"
+                    )
+                values[key] = function.within(precisions[key])
 
     networks = {key: functions[key].network(value) for key, value in values.items()}
     unproved = tuple(each.unproved for each in functions.values() if each.unproved)
     return Approximation(model.map_functions(lambda g: networks[id(g)]), error, unproved)
 
 
-def _model_error(model: HierarchicalModel, values: Mapping[int, Value]) -> float:
-    """Lemma 6's induction, with each g's own error and Lipschitz constant.
+def _model_error(
+    model: HierarchicalModel, values: Mapping[int, Value], counted: Container[int]
+) -> float:
+    """Lemma 6's induction, with each g's own Lipschitz constant and the errors of those counted.
 
     Max-pooling adds no error, and each network is clipped to [0, 1], where the constants hold.
     """
     errors = [0.0]
     for level in model.levels:
-        parts = [(values[id(g)], max(errors[c] for c in inputs)) for g, inputs in level]
-        errors = [own.error + (own.lipschitz * below if below else 0) for own, below in parts]
+        below, errors = errors, []
+        for g, inputs in level:
+            value, inherited = values[id(g)], max(below[c] for c in inputs)
+            own = value.error if id(g) in counted else 0
+            errors.append(own + (value.lipschitz * inherited if inherited else 0))
     return errors[0]
 
 
