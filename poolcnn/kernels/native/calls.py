@@ -20,6 +20,9 @@ from .plans import Plan
 # position lie together. Vectors run along the last axis.
 IMAGES_LAST, CHANNELS_LAST = (1, 2, 0, 3), (1, 2, 3, 0)
 
+# A result that is a sum has a copy for each task, and these have to be cleared and added up.
+MOST_COPIES = 8
+
 
 class Buffer(NamedTuple):
     """An array as a kernel gets it. XLA copies an operand that lies in another order."""
@@ -71,6 +74,7 @@ def launch(
         overreach: How far the kernel may go past the plan's positions, in each buffer.
     """
     inputs, outputs, count = buffers[: len(operands)], buffers[len(operands) :], plan.task_count()
+    count = min(count, MOST_COPIES) if sums else count
     tasks, cleared, shapes = plan.tasks(count), 0, [buffer.shape for buffer in outputs]
     if sums:
         # Each task adds into a copy of its own, so the result does not depend on the threads.

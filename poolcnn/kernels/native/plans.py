@@ -14,7 +14,8 @@ import numpy as np
 from .machine import lanes_for
 
 # A task is about this many vector operations, so that waking a thread costs little beside it.
-TASK_WORK, FEWEST_TASKS, MOST_TASKS = 2**19, 4, 16
+# On four wide networks, tasks four times as large were up to a fifth slower, and smaller no faster.
+TASK_WORK, FEWEST_TASKS, MOST_TASKS = 2**17, 4, 32
 
 
 @dataclass(frozen=True)
