@@ -1,6 +1,8 @@
 from . import datasets as datasets
 from . import training as training
 from .cache import enable_compilation_cache as enable_compilation_cache
+from .classifier.answers import Answer as Answer
+from .classifier.answers import locate as locate
 from .classifier.estimator import PoolCNNClassifier as PoolCNNClassifier
 from .classifier.selection import Selection as Selection
 from .data.sources import read_data as read_data
@@ -13,6 +15,7 @@ from .judging.evaluation import evaluate as evaluate
 from .judging.explanation import Explanation as Explanation
 from .judging.explanation import explain as explain
 from .judging.figure import draw_explanation as draw_explanation
+from .judging.page import write_report as write_report
 from .judging.trial import fit_and_evaluate as fit_and_evaluate
 from .layers.functions import average_pool as average_pool
 from .layers.functions import conv_layer as conv_layer

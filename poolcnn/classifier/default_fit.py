@@ -6,9 +6,11 @@ The pilot's held-out images calibrate the probabilities, and judge mirrors and s
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import partial
+from itertools import compress
 
 import numpy as np
 
+from ..checks import Shape
 from ..networks.module import PoolCNN
 from ..threads import in_threads
 from ..training.failures import check_alive
@@ -32,15 +34,25 @@ TRIAL_SHARE = 0.25
 def default_recipe(architecture: PoolCNN, shape: tuple[int, ...]) -> Recipe:
     """One recipe for all images (N, H, W, C); its length, batches and shifts follow their size."""
     count, height, width, _ = shape
-    side, steps = min(height, width), round(STEPS_AT_500_IMAGES * (count / 500) ** 0.5)
     return Recipe(
         loss="logistic",
-        steps=min(max(steps, FEWEST_STEPS), MOST_STEPS),
+        steps=default_steps(count),
         batch_size=min(Recipe.batch_size, affordable_batch(architecture, shape)),
         learning_rate=0.01,
         weight_decay=0.5,
-        shift=round(side / 8) if side > SMALL_SIDE else side // SMALL_SIDE,
+        shift=default_shift((height, width)),
     )
+
+
+def default_steps(count: int) -> int:
+    """The length of a training on this many images."""
+    return min(max(round(STEPS_AT_500_IMAGES * (count / 500) ** 0.5), FEWEST_STEPS), MOST_STEPS)
+
+
+def default_shift(image_shape: Shape) -> int:
+    """How far images of this size are shifted."""
+    side = min(image_shape)
+    return round(side / 8) if side > SMALL_SIDE else side // SMALL_SIDE
 
 
 def fit_networks(
@@ -69,7 +81,12 @@ def fit_networks(
         check_alive(run)
     networks = tuple(run.network for run in runs)
     link = centred_link(networks, recipe.loss, task)
-    return Fitted(networks, link.then(pilot.correction()) if pilot else link, [])
+    used = runs[0].recipe
+    moves = tuple(compress(("shifts", "mirrors", "flips"), (used.shift, used.mirror, used.flip)))
+    if not pilot:
+        return Fitted(networks, link, [], moves)
+    correction, held_out = pilot.calibrated(task.places_of(held))
+    return Fitted(networks, link.then(correction), [], moves, held_out)
 
 
 @dataclass(frozen=True)

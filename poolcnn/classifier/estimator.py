@@ -1,10 +1,13 @@
 """The scikit-learn estimator."""
 
 import copy
+import os
 import warnings
 from collections.abc import Callable, Sequence
 from dataclasses import fields, replace
+from itertools import chain
 from math import prod
+from numbers import Real
 from typing import Any, ClassVar, Self
 
 import numpy as np
@@ -14,10 +17,13 @@ from sklearn.exceptions import ConvergenceWarning
 from sklearn.utils import Tags, check_random_state, metadata_routing
 from sklearn.utils.validation import check_is_fitted
 
+from ..backbones.backbone import Backbone
+from ..backbones.sources import load_backbone
 from ..checks import Shape, check_limit, one_of, whole
 from ..data.fingerprints import Fingerprints
 from ..inputs.loading import load_images
 from ..inputs.preprocessing import Loaded, Preprocessing
+from ..inputs.scaling import Scaling
 from ..networks.families import Family
 from ..networks.module import PoolCNN
 from ..networks.network import Network
@@ -25,15 +31,21 @@ from ..training.losses import LOSSES
 from ..training.progress import Progress
 from ..training.recipe import Recipe
 from . import limits
+from .answers import chosen_threshold, unlike
 from .architecture import choose_architecture
 from .default_fit import default_recipe, fit_networks
 from .examples import ClassWeight, Examples
+from .familiarity import Familiarity
 from .invariances import brightness_is_noise
+from .large.from_scratch import fit_from_scratch
+from .large.pretrained import fit_on_backbone
+from .large.search import LARGE_NETWORKS, Search, draw_folds
 from .link import Link, predicted
 from .model import Model, read
 from .protocol import PAPER_RECIPE, select_and_refit
 from .selection import Selection
 from .task import Fitted, Task
+from .threshold import HeldOut, Threshold
 
 
 class PoolCNNClassifier(ClassifierMixin, BaseEstimator):
@@ -50,7 +62,11 @@ class PoolCNNClassifier(ClassifierMixin, BaseEstimator):
         depth: z, the number of convolutions in a block.
         image_size: The working size: its longer side, or (H, W).
         steps: The number of training steps, in place of the recipe's.
-        n_networks: How many networks to average. 4 is the setting for more effort.
+        n_networks: How many networks to average. By default one, or three for large images.
+        pretrained: Whether the network reads the features of a frozen backbone. True fetches
+            DINOv2-small, once; a folder that holds a DINOv2 network is read instead.
+        scale: For large images, the share of their size at which all windows are scored. By
+            default held-out images choose it.
         class_weight: "balanced" makes every class count alike, however rare it is. None makes
             every image count alike, for the fewest errors. A dict gives each label's weight.
         recipe: How to train, in place of the default.
@@ -64,7 +80,11 @@ class PoolCNNClassifier(ClassifierMixin, BaseEstimator):
         network_: The only one of them; an average has none.
         preprocessing_: How images are prepared.
         link_: `decision_function` is its scale times the networks' mean, plus its offsets.
-        candidates_: One row for each architecture that a selection compared.
+        candidates_: One row for each architecture, or way to read large images, that was compared.
+        scaling_: The scale at which the networks read large images; None if they read a frame.
+        backbone_: The pretrained backbone, if there is one.
+        held_out_: Predictions for training images by networks that had not seen them.
+        threshold_: What `with_threshold` has set, if anything.
         class_frequencies_: The share of each class that the probabilities assume.
         fingerprints_: Those of the training images, by which `evaluate` knows them again.
 
@@ -85,6 +105,14 @@ class PoolCNNClassifier(ClassifierMixin, BaseEstimator):
     candidates_: list[dict[str, Any]]
     class_frequencies_: np.ndarray | None
     fingerprints_: Fingerprints
+    class_counts_: np.ndarray | None
+    moves_: tuple[str, ...]
+    held_out_: HeldOut | None
+    scaling_: Scaling | None
+    backbone_: Backbone | None
+    background_: int | None
+    familiarity_: Familiarity | None
+    threshold_: Threshold | None
 
     def __init__(
         self,
@@ -96,7 +124,9 @@ class PoolCNNClassifier(ClassifierMixin, BaseEstimator):
         depth: int | None = None,
         image_size: int | Shape | None = None,
         steps: int | None = None,
-        n_networks: int = 1,
+        n_networks: int | None = None,
+        pretrained: bool | str | os.PathLike[str] = False,
+        scale: float | None = None,
         class_weight: ClassWeight = "balanced",
         recipe: Recipe | None = None,
         selection: Selection | None = None,
@@ -111,6 +141,8 @@ class PoolCNNClassifier(ClassifierMixin, BaseEstimator):
         self.image_size = image_size
         self.steps = steps
         self.n_networks = n_networks
+        self.pretrained = pretrained
+        self.scale = scale
         self.class_weight = class_weight
         self.recipe = recipe
         self.selection = selection
@@ -177,26 +209,34 @@ class PoolCNNClassifier(ClassifierMixin, BaseEstimator):
             TrainingError: If training diverges, or gives the same output for every image.
         """
         examples = Examples.of(self.load_images(X), y, groups, sample_weight)
+        class_counts = np.bincount(examples.labels)
         if not self.selection:
             examples = examples.merged()
             if brightness_is_noise(examples.images, examples.labels):
                 examples = replace(examples, images=examples.images.standardized())
         frequencies = examples.frequencies(self.class_weight)
-        networks, link, candidates = self._train(Task.of(examples, frequencies), progress)
+        fitted = self._train(Task.of(examples, frequencies), examples.images, progress)
         self.model_ = Model(
-            networks,
-            examples.classes,
-            examples.images.preprocessing,
-            link,
-            candidates,
-            frequencies,
-            examples.fingerprints,
+            classes=examples.classes,
+            preprocessing=examples.images.preprocessing,
+            class_frequencies=frequencies,
+            fingerprints=examples.fingerprints,
+            class_counts=class_counts,
+            familiarity=Familiarity.of(examples.images),
+            **fitted._asdict(),
         )
-        _warn_of_one_answer(self.model_, examples.images)
+        _warn_of_one_answer(self.model_, examples)
         return self
 
     def load_images(self, X: Any) -> Loaded:
         """Read images as `fit` does. The result, or any subset of it, can be `X` in many fits."""
+        if self.scale is not None and not (isinstance(self.scale, Real) and 0 < self.scale <= 16):
+            raise ValueError(f"scale must be above 0 and at most 16, got {self.scale!r}; try 0.5")
+        if (self.pretrained or self.scale) and (settled := self._settled()):
+            raise ValueError(
+                f"{settled[0]} does not go with pretrained or scale, which bring their own network "
+                "and use no frame; set the resolution with scale (--scale)"
+            )
         return load_images(
             X, self.image_size, keep_size=bool(self.selection), check=self._check_limits
         )
@@ -210,13 +250,33 @@ class PoolCNNClassifier(ClassifierMixin, BaseEstimator):
         return self.model_.predict_proba(X)
 
     def predict(self, X: Any) -> np.ndarray:
-        """The label of each image."""
-        indices = predicted(self.decision_function(X))
+        """The label of each image: the likeliest class, unless `with_threshold` says otherwise."""
+        indices = self.model_.labels(self.predict_proba(X))
         return self.classes_[indices]
 
-    def prepare(self, X: Any) -> np.ndarray:
-        """The images as `networks_` take them: float32, (N, H, W, C)."""
+    def unlike(self, X: Any) -> np.ndarray:
+        """For each image, whether it is unlike any in training, so that its label is a guess."""
+        model = self.model_
+        return np.concatenate([unlike(model, chunk) for chunk in read(model.preprocessing, X)])
+
+    def prepare(self, X: Any) -> Any:
+        """The images as `networks_` take them: float32 (N, H, W, C), or a list if sizes differ."""
         return self.model_.prepare(X)
+
+    def with_threshold(
+        self, probability: float | None = None, *, catch: float | None = None, normal: Any = None
+    ) -> Self:
+        """A fitted copy that says `normal` unless the other classes reach a probability.
+
+        Args:
+            probability: The threshold; by default 0.5.
+            catch: In its place, the share of the held-out defects that it is to catch.
+            normal: The label that raises no alarm. By default that of a clear majority of the
+                training images, or else the one that the networks do not look for.
+        """
+        changed = copy.copy(self)
+        changed.threshold_ = chosen_threshold(self.model_, probability, catch, normal)
+        return changed
 
     def map_networks(self, function: Callable[[Network], Network]) -> Self:
         """A fitted copy in which `function` has replaced each network."""
@@ -255,8 +315,25 @@ class PoolCNNClassifier(ClassifierMixin, BaseEstimator):
         tags.input_tags.three_d_array = True
         return tags
 
-    def _train(self, task: Task, progress: Progress | None) -> Fitted:
+    def compares_readings(self, images: Loaded) -> bool:
+        """Whether a fit on these images chooses how to read them, and so cross-validates."""
+        return bool(self.pretrained or self.scale) or (images.are_large and not self._settled())
+
+    def _settled(self) -> list[str]:
+        """The arguments that settle the network or its frame, and so leave nothing to choose."""
+        names = "level", "pools", "channels", "depth", "image_size", "recipe", "selection"
+        settled = [name for name in names if getattr(self, name) is not None]
+        return settled + ["family"] * (self.family != "max-pool")
+
+    def _train(self, task: Task, images: Loaded, progress: Progress | None) -> Fitted:
         rng = np.random.default_rng(check_random_state(self.random_state).randint(2**31, size=4))
+        if self.compares_readings(images):
+            search = Search(task, draw_folds(task, rng), rng, self.n_jobs, progress)
+            settings = self.scale, self.steps, self.n_networks or LARGE_NETWORKS
+            if self.pretrained:
+                return fit_on_backbone(search, images, load_backbone(self.pretrained), *settings)
+            if search.splits or self.scale:
+                return fit_from_scratch(search, images, *settings)
         if not self.selection:
             shape = (len(task), *task.sample.image_shape)
             architecture = self._architecture(shape, task.output_count)
@@ -264,14 +341,14 @@ class PoolCNNClassifier(ClassifierMixin, BaseEstimator):
                 task,
                 architecture,
                 self._recipe(default_recipe(architecture, shape)),
-                self.n_networks,
+                self.n_networks or 1,
                 rng,
                 adapt=self.recipe is None,
                 n_jobs=self.n_jobs,
                 progress=progress,
             )
         sizes = self.level, self.pools, self.channels, self.depth
-        if self.n_networks != 1 or any(size is not None for size in sizes):
+        if self.n_networks not in (None, 1) or any(size is not None for size in sizes):
             raise ValueError(
                 "a selection chooses one network from its own grid, so level, pools, channels, "
                 "depth and n_networks must keep their defaults; change the Selection instead"
@@ -297,14 +374,16 @@ class PoolCNNClassifier(ClassifierMixin, BaseEstimator):
         if not self.selection:  # a selection checks each of its candidates
             architecture = self._architecture(shape, None)
             batch_size = self._recipe(default_recipe(architecture, shape)).batch_size
-            count = whole("n_networks", self.n_networks)
+            count = 1 if self.n_networks is None else whole("n_networks", self.n_networks)
             limits.check_training(architecture, shape, count, batch_size)
 
 
-def _warn_of_one_answer(model: Model, images: Loaded) -> None:
+def _warn_of_one_answer(model: Model, examples: Examples) -> None:
+    images, firsts = examples.images, np.unique(examples.labels, return_index=True)[1]
     answers: set[int] = set()
-    for pixels in read(model.preprocessing, images):
-        answers.update(predicted(model.decide(pixels)).tolist())
+    # One image of each class first, which usually settles it.
+    for chunk in chain(*(read(model.preprocessing, part) for part in (images[firsts], images))):
+        answers.update(predicted(model.decide(chunk)).tolist())
         if len(answers) > 1:
             return
     warnings.warn(

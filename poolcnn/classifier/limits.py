@@ -2,18 +2,23 @@
 
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
-from math import prod
+from math import isqrt, prod
 from typing import TYPE_CHECKING
 
+from ..backbones.backbone import MAX_PATCHES, Backbone
 from ..checks import Shape, check_limit
+from ..inputs.scaling import Scaling
 from ..networks.forward import map_shapes
 from ..networks.network import Network
+from ..windows.scanning import PATCHES, USUAL_TILE
 
 if TYPE_CHECKING:  # it imports Flax, which loading a model does not need
     from ..networks.module import PoolCNN
 
 MAX_NETWORKS = 1_000
 MAX_WEIGHTS = 2**26
+MAX_IMAGE_PIXELS = 2**22  # at the working size
+MAX_HEADS = 12
 MAX_MAP_VALUES = 2**26  # in one feature map of one image
 MAX_PRODUCTS = 2**37  # to predict one image
 MAX_TRAINING_VALUES = 2**32  # in all training images at the working size
@@ -28,6 +33,24 @@ def check_prediction(networks: Sequence[Network], image_shape: Shape) -> None:
     costs = [cost for net in networks for cost in _costs(net, image_shape)]
     check_limit("values in one feature map", max(values for values, _ in costs), MAX_MAP_VALUES)
     check_limit("multiplications for one image", sum(work for _, work in costs), MAX_PRODUCTS)
+
+
+def check_scanning(
+    networks: Sequence[Network], scaling: Scaling, backbone: Backbone | None
+) -> None:
+    """As `check_prediction`, for networks that read images at a scale."""
+    check_limit("pixels in the working size", scaling.most_area, MAX_IMAGE_PIXELS)
+    side, grid = isqrt(scaling.most_area), scaling.grid
+    if backbone:
+        check_limit("patches in an image", scaling.most_windows, MAX_PATCHES)
+        check_limit("attention heads", backbone.config.num_attention_heads, MAX_HEADS)
+        widest = MAX_PATCHES * backbone.config.hidden_size * backbone.config.mlp_ratio
+        check_limit("values in one feature map", widest, MAX_MAP_VALUES)
+        side, grid = isqrt(MAX_PATCHES), PATCHES
+    # Tiles overlap, so together they are larger than the image.
+    windows = USUAL_TILE[0]
+    tiled = -(-side // (windows * grid.stride)) * grid.pixels(windows)
+    check_prediction(networks, (tiled, tiled))
 
 
 def check_training(

@@ -9,9 +9,10 @@ import numpy as np
 from ..networks.network import Network
 from ..training.run import Run
 from .calibration import best_offsets, calibration
-from .link import Link, predicted
+from .link import Link, predicted, probabilities
 from .model import mean_output
 from .task import Task
+from .threshold import HeldOut
 
 
 @dataclass(frozen=True, eq=False)
@@ -26,9 +27,9 @@ class Pilot:
         """1 for each held-out image that gets its label after `change`, and 0 for the others."""
         return (predicted(self._decisions(change)) == self.held.labels).astype(int)
 
-    def correction(self) -> Link:
-        """What the decisions of networks that were trained like this one need on new images."""
-        return calibration(self._decisions(np.asarray), self.held.labels, self.held.weights)
+    def calibrated(self, places: np.ndarray) -> tuple[Link, HeldOut]:
+        """What `calibrated_on` gives for the held-out images, which have these places."""
+        return calibrated_on(self.held, places, self._decisions(np.asarray))
 
     @cached_property
     def _link(self) -> Link:
@@ -37,6 +38,13 @@ class Pilot:
     def _decisions(self, change: Callable[[np.ndarray], np.ndarray]) -> np.ndarray:
         outputs = self.held.sample.map(lambda images: self.run.network(change(images)))
         return self._link.decisions(outputs)
+
+
+def calibrated_on(held: Task, places: np.ndarray, decisions: np.ndarray) -> tuple[Link, HeldOut]:
+    """The correction that networks need on new images, and the predictions that it gives."""
+    link = calibration(decisions, held.labels, held.weights)
+    shares = probabilities(link.decisions(decisions))
+    return link, HeldOut(places, shares, held.labels, held.specimens)
 
 
 def centred_link(networks: tuple[Network, ...], loss: object, task: Task) -> Link:

@@ -5,13 +5,12 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
-import numpy as np
-
 from ..data.listing import find_images
 from ..data.npz import read_unlabelled
+from ..inputs.forms import Source
 from ..text import describe_error
-from .link import probabilities
-from .model import Model, read
+from .answers import Answer, answers
+from .model import Model
 
 
 @dataclass
@@ -20,19 +19,25 @@ class Predictions:
 
     Attributes:
         names: Those of the images that could be read, in order.
-        probabilities: A row for each of them.
+        answers: One for each of them.
+        sources: What each was read from.
         problems: A message for each path that could not be read.
         notes: A sentence about each kind of file that was not taken for an image.
     """
 
     names: list[str] = field(default_factory=list)
-    probabilities: list[np.ndarray] = field(default_factory=list)
+    answers: list[Answer] = field(default_factory=list)
+    sources: list[Source] = field(default_factory=list)
     problems: list[str] = field(default_factory=list)
     notes: list[str] = field(default_factory=list)
 
 
 def predict_paths(
-    model: Model, paths: Sequence[Path], progress: Callable[[float], object] = lambda _: None
+    model: Model,
+    paths: Sequence[Path],
+    progress: Callable[[float], object] = lambda _: None,
+    *,
+    windows: bool = False,
 ) -> Predictions:
     """Predict for image files, for the images at any depth in folders, and for `.npz` files."""
     found = Predictions()
@@ -40,9 +45,10 @@ def predict_paths(
     total = sum(len(names) for names, _ in batches)
     for names, images in batches:
         skipped: dict[int, str] = {}
-        for pixels in read(model.preprocessing, images, skipped):
-            found.probabilities.extend(probabilities(model.decide(pixels)))
-            progress(len(found.probabilities) / total)
+        for answer, source in answers(model, images, windows=windows, skipped=skipped):
+            found.answers.append(answer)
+            found.sources.append(source)
+            progress(len(found.answers) / total)
         found.names += [name for index, name in enumerate(names) if index not in skipped]
         found.problems += [skipped[index] for index in sorted(skipped)]
     return found

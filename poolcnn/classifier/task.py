@@ -5,12 +5,15 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from ..backbones.backbone import Backbone
 from ..data.frequencies import reweighted
 from ..data.splits import HELD_OUT, holdout_split
+from ..inputs.scaling import Scaling
 from ..networks.network import Network
 from ..training.sample import Sample
 from .examples import Examples
 from .link import Link
+from .threshold import HeldOut
 
 
 @dataclass(frozen=True, eq=False)
@@ -63,6 +66,11 @@ class Task:
         """Two classes need one output, as in the paper; more need one each."""
         return None if len(self.frequencies) == 2 else len(self.frequencies)
 
+    def places_of(self, part: "Task") -> np.ndarray:
+        """The index of each of a subset's images among these."""
+        order = np.argsort(self.sample.rows)
+        return order[np.searchsorted(self.sample.rows, part.sample.rows, sorter=order)]
+
     def split(self, rng: np.random.Generator, stratify: bool) -> tuple["Task", "Task"]:
         """Four fifths to learn from and one held out, with each specimen on one side."""
         seed = int(rng.integers(2**32))
@@ -71,8 +79,13 @@ class Task:
 
 
 class Fitted(NamedTuple):
-    """Networks, their link, and the table of any candidates that were compared."""
+    """Those fields of a `Model` that training decides."""
 
     networks: tuple[Network, ...]
     link: Link
     candidates: list[dict[str, Any]]
+    moves: tuple[str, ...] = ()
+    held_out: HeldOut | None = None
+    scaling: Scaling | None = None
+    backbone: Backbone | None = None
+    background: int | None = None

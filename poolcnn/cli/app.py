@@ -36,6 +36,28 @@ Group = Annotated[
         help="A table's column of specimens, or '' for none. Default: found by its name.",
     ),
 ]
+Paths = Annotated[
+    list[Path], Argument(metavar="PATH...", help="Images, folders of images, or .npz files.")
+]
+Probability = Annotated[
+    float | None,
+    Option(
+        "--threshold",
+        metavar="P",
+        help="Say the normal class unless the others reach this probability.",
+    ),
+]
+Catch = Annotated[
+    float | None,
+    Option(
+        metavar="SHARE",
+        help="Set the threshold that catches this share of the held-out defects, such as 0.95.",
+    ),
+]
+Normal = Annotated[
+    str | None,
+    Option(metavar="LABEL", help="The class that raises no alarm. Default: a clear majority."),
+]
 
 
 def main(args: Sequence[str] | None = None) -> None:
@@ -89,32 +111,71 @@ def fit(
         str | None,
         Option(
             metavar="SIDE|HxW",
-            help="The working size in pixels. Default: the images' longer side, within 16 to 64.",
+            help="Read the images through one window, at this working size in pixels. Default: "
+            "their own size, but at least 16; above 64, held-out images decide.",
         ),
+    ] = None,
+    scale: Annotated[
+        float | None,
+        Option(
+            metavar="SHARE",
+            help="Score many windows at this share of the images' size. Default: chosen.",
+        ),
+    ] = None,
+    pretrained: Annotated[
+        bool,
+        Option(
+            "--pretrained",
+            help="Learn from the features of DINOv2-small, which is downloaded once (88 MB).",
+        ),
+    ] = False,
+    backbone: Annotated[
+        str | None,
+        Option(metavar="FOLDER", help="As --pretrained, with the DINOv2 network in this folder."),
+    ] = None,
+    threshold: Probability = None,
+    catch: Catch = None,
+    normal: Normal = None,
+    report: Annotated[
+        Path | None,
+        Option(metavar="FILE.html", help="Write a page with the figures and the mistakes."),
     ] = None,
     steps: Annotated[
         int | None,
         Option(metavar="N", min=1, help="Training steps. Default: chosen from the data."),
     ] = None,
     networks: Annotated[
-        int,
-        Option(metavar="N", min=1, help="Average this many networks: slower, more accurate."),
-    ] = 1,
+        int | None,
+        Option(metavar="N", min=1, help="Average this many networks. Default: 1, or 3 if large."),
+    ] = None,
     seed: Annotated[
         int, Option(metavar="N", min=0, max=2**31 - 1, help="Seeds every random choice.")
     ] = 0,
 ) -> None:
     """Train a classifier, and report its error on unseen images."""
-    from .arguments import check_output, parse_size
+    from .arguments import check_output, check_report, parse_size, parse_threshold
 
-    image_size = parse_size(size)
+    image_size, setting = parse_size(size), parse_threshold(threshold, catch, normal)
+    if report:
+        check_report(report, output, *data or [])
     if output:
         check_output(output, *data or [])
         check_ending(output, MODEL)
     from .fitting import read_sources, run_fit
 
     labelled = read_sources(data, label, group, samples, seed)
-    run_fit(labelled, output, seed, image_size=image_size, steps=steps, n_networks=networks)
+    run_fit(
+        labelled,
+        output,
+        report,
+        seed,
+        setting,
+        image_size=image_size,
+        scale=scale,
+        pretrained=backbone or pretrained,
+        steps=steps,
+        n_networks=networks,
+    )
 
 
 @app.command()
@@ -133,9 +194,13 @@ def evaluate(
 @app.command()
 def predict(
     model: Model,
-    paths: Annotated[
-        list[Path], Argument(metavar="PATH...", help="Images, folders of images, or .npz files.")
-    ],
+    paths: Paths,
+    every_class: Annotated[
+        bool, Option("--probabilities", help="Add a column with each class's probability.")
+    ] = False,
+    unlike: Annotated[
+        bool, Option("--unlike", help="Add a column that is 1 for an image unlike any in training.")
+    ] = False,
 ) -> None:
     """Print path, label and probability for each image, as CSV."""
     # JAX's modules live until the end, so searching them for garbage, now or at exit, is wasted.
@@ -144,7 +209,50 @@ def predict(
 
     gc.freeze()
     gc.enable()
-    run_predict(model, paths)
+    run_predict(model, paths, every_class, unlike)
+
+
+@app.command()
+def locate(
+    model: Model,
+    paths: Paths,
+    overlays: Annotated[
+        Path | None, Option(metavar="FOLDER", help="Save each image here with its window drawn.")
+    ] = None,
+) -> None:
+    """Print each image's label and its winning window, as CSV."""
+    from .applying import run_locate
+
+    run_locate(model, paths, overlays)
+
+
+@app.command()
+def info(model: Model) -> None:
+    """Say what a model was trained on, what was chosen, and how well it did."""
+    from .applying import run_info
+
+    run_info(model)
+
+
+@app.command("threshold")
+def set_threshold(
+    model: Model,
+    output: Annotated[
+        Path, Option("--output", "-o", metavar="MODEL", help="Save it here; may be the same file.")
+    ],
+    threshold: Probability = None,
+    catch: Catch = None,
+    normal: Normal = None,
+) -> None:
+    """Store a threshold in a model, without training it again."""
+    from .arguments import check_output, parse_threshold
+
+    if not (setting := parse_threshold(threshold, catch, normal)):
+        raise ValueError("Give --threshold or --catch; `poolcnn info` shows what they would do.")
+    check_output(output)
+    from .applying import run_threshold
+
+    run_threshold(model, output, **setting)
 
 
 @app.command()

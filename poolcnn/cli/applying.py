@@ -2,16 +2,21 @@
 
 import io
 import sys
+from collections.abc import Callable, Sequence
 from pathlib import Path
+from typing import Any
 
 import typer
 
 from ..atomic import write_atomically
 from ..cache import enable_compilation_cache
+from ..classifier.answers import Answer
+from ..classifier.locating import Window, winning_window
 from ..classifier.model import Model
-from ..classifier.predicting import predict_paths
+from ..classifier.predicting import Predictions, predict_paths
 from ..data.predictions import write_predictions
-from ..files.models import load, load_model
+from ..files.models import load, load_model, save
+from ..networks.network import Network
 from ..text import printable
 from .terminal import note, progress_bar
 
@@ -32,29 +37,58 @@ def run_evaluate(path: Path, source: Path, label: str | None, group: str | None)
     print_report(evaluation, "labelled")
 
 
-def run_predict(path: Path, inputs: list[Path]) -> None:
+def run_predict(path: Path, inputs: list[Path], every_class: bool, with_unlike: bool) -> None:
     """Print a row for every image that can be read, and then name the others and fail."""
     model = _model(path)
     with progress_bar("Predicting") as progress:
         found = predict_paths(model, inputs, progress)
-    note(*found.notes)
-    classes = model.classes.tolist()
-    rows = [
-        (name, classes[row.argmax()], float(row.max()))
-        for name, row in zip(found.names, found.probabilities, strict=True)
-    ]
-    if sys.stdout.isatty():
-        rows = [(printable(name), printable(label), share) for name, label, share in rows]
-    if rows:
-        write_predictions(sys.stdout, rows)
-        sys.stdout.flush()
-    if found.problems:
-        note(*(f"Error: {problem}" for problem in found.problems))
-        raise typer.Exit(1)
+    names = [f"probability_{printable(name)}" for name in model.classes.tolist()]
+
+    def extra(answer: Answer) -> list[object]:
+        shares = [f"{share:.6f}" for share in answer.probabilities] if every_class else []
+        return [*shares, *[int(answer.unlike)] * with_unlike]
+
+    _print_rows(found, names * every_class + ["unlike"] * with_unlike, extra)
+
+
+def run_locate(path: Path, inputs: list[Path], folder: Path | None) -> None:
+    """As `run_predict`, with each winning window, which is drawn into `folder` if there is one."""
+    model = _model(path)
+    with progress_bar("Locating") as progress:
+        found = predict_paths(model, inputs, progress, windows=True)
+    if folder:
+        from ..judging.overlays import write_overlays
+
+        with progress_bar("Drawing") as progress:
+            write_overlays(model, found, folder, progress)
+        note(f"Saved {len(found.names):,} pictures in {folder}.")
+    _print_rows(found, Window._fields, lambda answer: answer.window.in_whole_pixels())
+
+
+def run_info(path: Path) -> None:
+    """Print what the file says about its training."""
+    from ..judging.summary import describe_model
+    from .report import print_parts
+
+    print_parts(describe_model(load_model(path)))
+
+
+def run_threshold(path: Path, output: Path, **arguments: Any) -> None:
+    """Save a copy of the model with a threshold, and show what that does."""
+    from ..judging.summary import describe_tradeoffs
+    from .report import print_parts
+
+    classifier = load(path)
+    if isinstance(classifier, Network):
+        raise ValueError(f"{path}: this is a bare Network, without classes to set a threshold for.")
+    classifier = classifier.with_threshold(**arguments)
+    save(classifier, output)
+    note(f"Saved {output}.")
+    print_parts(describe_tradeoffs(classifier.model_))
 
 
 def run_explain(path: Path, image: Path, output: Path) -> None:
-    """Save the figure, and print the prediction and the winning windows."""
+    """Save the figure, and print the prediction and the winning window."""
     from ..judging.explanation import explain
     from ..judging.figure import draw_explanation
 
@@ -62,11 +96,11 @@ def run_explain(path: Path, image: Path, output: Path) -> None:
     draw_explanation(explanation).savefig(content, format=output.suffix[1:] or "png", dpi=120)
     write_atomically(output, content.getvalue())
     print(f"Predicted {printable(explanation.label)} (probability {explanation.probability:.3f})")
-    for top, left, bottom, right in (score_map.winner for score_map in explanation.maps):
-        print(
-            f"Best window for {printable(explanation.scored_label)}: rows {round(top)} to "
-            f"{round(bottom)}, columns {round(left)} to {round(right)}"
-        )
+    top, left, bottom, right = winning_window(explanation.maps).in_whole_pixels()
+    print(
+        f"Best window for {printable(explanation.scored_label)}: rows {top} to {bottom}, "
+        f"columns {left} to {right}"
+    )
     note(f"Saved {output}.")
 
 
@@ -76,6 +110,26 @@ def run_export(path: Path, output: Path) -> None:
 
     export_onnx(load(path), output)
     note(f"Saved {output}.")
+
+
+def _print_rows(
+    found: Predictions, columns: Sequence[str], cells: Callable[[Any], Sequence[object]]
+) -> None:
+    note(*found.notes)
+    shown: Callable[[Any], Any] = printable if sys.stdout.isatty() else lambda text: text
+    pairs = list(zip(found.names, found.answers, strict=True))
+    rows = [
+        (shown(name), shown(each.label), each.probability, *cells(each)) for name, each in pairs
+    ]
+    if rows:
+        write_predictions(sys.stdout, rows, columns)
+        sys.stdout.flush()
+    for name, answer in pairs:
+        if answer.unlike:
+            note(f"Warning: {name} is unlike the training images, so its label is only a guess.")
+    if found.problems:
+        note(*(f"Error: {problem}" for problem in found.problems))
+        raise typer.Exit(1)
 
 
 def _model(path: Path) -> Model:

@@ -2,6 +2,7 @@
 
 import re
 from pathlib import Path
+from typing import Any
 
 from ..atomic import check_writable
 
@@ -15,6 +16,29 @@ def parse_size(text: str | None) -> int | tuple[int, int] | None:
             f"--size {text}: give the longer side, such as 48, or height and width, such as 32x48."
         )
     return (int(match[1]), int(match[2])) if match[2] else int(match[1])
+
+
+def parse_threshold(
+    probability: float | None, catch: float | None, normal: str | None
+) -> dict[str, Any]:
+    """The arguments of `with_threshold` that were given."""
+    if probability is not None and catch is not None:
+        raise ValueError("Give --threshold or --catch, not both.")
+    if probability is not None and not 0 < probability < 1:
+        raise ValueError(f"--threshold {probability:g}: give a probability between 0 and 1.")
+    if catch is not None and not 0 < catch <= 1:
+        raise ValueError(f"--catch {catch:g}: give a share above 0 and at most 1, such as 0.95.")
+    given = {"probability": probability, "catch": catch, "normal": normal}
+    return {name: value for name, value in given.items() if value is not None}
+
+
+def check_report(page: Path, model: Path | None, *inputs: Path) -> None:
+    """Refuse a report that cannot be written, or that would replace another file of the command."""
+    check_output(page, *inputs)
+    if page.suffix.lower() not in (".html", ".htm") or (
+        model and page.resolve() == model.resolve()
+    ):
+        raise ValueError(f"--report {page}: give the page a name of its own that ends in .html.")
 
 
 def check_output(output: Path, *inputs: Path | None) -> None:

@@ -12,8 +12,9 @@ from ..data.labelled import Data, Labelled
 from ..data.sources import read_data
 from ..datasets import shapes
 from ..files.models import save
+from ..judging.summary import describe_tradeoffs
 from ..judging.trial import fit_and_evaluate
-from .report import print_report
+from .report import print_parts, print_report
 from .terminal import note, staged_progress_bar
 
 _SHAPES_TRAIN, _SHAPES_TEST = 200, 10_000
@@ -35,19 +36,38 @@ def read_sources(
     return replace(data, train=data.train[np.sort(drawn)])
 
 
-def run_fit(data: Data, output: Path | None, seed: int, **params: Any) -> None:
+def run_fit(
+    data: Data,
+    output: Path | None,
+    page: Path | None,
+    seed: int,
+    threshold: dict[str, Any],
+    **params: Any,
+) -> None:
     """Fit a classifier with these parameters, save it, and report its error on unseen images."""
     enable_compilation_cache()
     note(*data.notes)
     classifier = PoolCNNClassifier(random_state=seed, **params)
     with staged_progress_bar("Reading") as progress:
         trial = fit_and_evaluate(
-            classifier, data, refit=bool(output), seed=seed, note=note, progress=progress
+            classifier,
+            data,
+            refit=bool(output),
+            seed=seed,
+            threshold=threshold,
+            note=note,
+            progress=progress,
         )
     if output:  # before the report, which ends the command if nobody reads it
         save(trial.classifier, output)
         note(f"Saved {output}, trained on all {len(data.train):,} images.")
     else:
         note("The model was not saved; add -o MODEL to keep it.")
+    if page:
+        from ..judging.page import write_report
+
+        write_report(trial, page)
+        note(f"Saved {page}.")
     if trial.evaluation:
         print_report(trial.evaluation, trial.part)
+    print_parts(describe_tradeoffs(trial.classifier.model_))

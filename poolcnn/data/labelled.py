@@ -48,6 +48,6 @@ def left_out(what: str, names: Sequence[object]) -> list[str]:
     return [f"Left out {what} ({len(names):,}): {some(names)}"] if names else []
 
 
-def some(names: Sequence[object]) -> str:
+def some(names: Sequence[object], most: int = 3) -> str:
     """The first few names."""
-    return ", ".join(map(str, names[:3])) + (", …" if len(names) > 3 else "")
+    return ", ".join(map(str, names[:most])) + (", …" if len(names) > most else "")

@@ -14,6 +14,8 @@ from .fingerprints import Fingerprints
 
 HELD_OUT = 0.2
 
+Split = tuple[np.ndarray, np.ndarray]  # the indices of the learning and of the held-out images
+
 
 def specimen_ids(fingerprints: Fingerprints, groups: ArrayLike | None = None) -> np.ndarray:
     """Number the specimens: images that are linked by being near-copies or by sharing a group.
@@ -97,6 +99,22 @@ def holdout_split(
         if fraction > 0 and not stratum[held].any():
             any(hold_if_spare(specimen) for specimen in by_size[stratum[by_size] > 0])
     return np.flatnonzero(~held[specimens]), np.flatnonzero(held[specimens])
+
+
+def fold_splits(labels: np.ndarray, ids: np.ndarray, count: int, seed: int) -> list[Split]:
+    """Up to `count` splits like those of `holdout_split`, which hold out each specimen once.
+
+    A specimen is never held out if one of its classes would then be missing from the learning part.
+    """
+    everything = rest = np.arange(len(labels))
+    parts = []
+    for left in range(count, 1, -1):
+        kept, held = holdout_split(labels[rest], ids[rest], 1 / left, seed)
+        parts.append(rest[held])
+        rest = rest[kept]
+    needed = ids[~np.isin(labels, np.delete(labels, rest))]
+    parts.append(rest[~np.isin(ids[rest], needed)])
+    return [(np.delete(everything, held), held) for held in parts if len(held)]
 
 
 def _equal_pairs(keys: Iterable[Hashable]) -> np.ndarray:

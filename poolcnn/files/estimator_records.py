@@ -21,6 +21,8 @@ def describe_params(classifier: PoolCNNClassifier) -> Record:
     params |= {name: dataclasses.asdict(params[name]) for name in _SETTINGS if params[name]}
     if not isinstance(params["random_state"], int | np.integer):
         params["random_state"] = None  # a generator has moved on, and would not repeat the fit
+    if params["pretrained"] not in (True, False) and classifier.backbone_:
+        params["pretrained"] = classifier.backbone_.name  # a folder's path is private
     if isinstance(weights := params["class_weight"], Mapping):
         # By the order of the classes, since JSON's keys can only be text.
         params["class_weight"] = [weights.get(name, 1) for name in classifier.classes_.tolist()]

@@ -6,14 +6,20 @@ import math
 import numpy as np
 
 from ..checks import check_limit, whole
-from ..classifier.limits import MAX_NETWORKS, check_prediction
+from ..classifier.limits import (
+    MAX_IMAGE_PIXELS,
+    MAX_NETWORKS,
+    check_prediction,
+    check_scanning,
+)
 from ..classifier.link import Link
 from ..classifier.model import Model
 from ..data.fingerprints import SYMMETRIES, Fingerprints
 from ..inputs.preprocessing import Preprocessing
+from .experience_records import build_experience, describe_experience
 from .network_records import Record, Tensors, build_network, describe_network
+from .reading_records import build_reading, check_reading, describe_reading
 
-MAX_IMAGE_PIXELS = 2**22
 MAX_CLASS_CHARACTERS = 2**24  # NumPy gives every name the room of the longest
 
 
@@ -29,6 +35,8 @@ def describe_model(model: Model, tensors: Tensors) -> Record:
         "preprocessing": dataclasses.asdict(model.preprocessing),
         "link": dataclasses.asdict(model.link),
         "candidates": model.candidates,
+        **describe_reading(model, tensors),
+        **describe_experience(model, tensors),
         "networks": [
             describe_network(net, tensors, str(index)) for index, net in enumerate(model.networks)
         ],
@@ -49,9 +57,14 @@ def build_model(record: Record, tensors: Tensors) -> Model:
         candidates=[with_tuples(row) for row in record["candidates"]],
         class_frequencies=None if frequencies is None else np.array(frequencies, float),
         fingerprints=_build_fingerprints(tensors["digests"], tensors["patterns"]),
+        **build_reading(record, tensors),
+        **build_experience(record, tensors),
     )
     _check_parts_agree(model)
-    check_prediction(model.networks, model.preprocessing.image_shape)
+    if model.scaling:
+        check_scanning(model.networks, model.scaling, model.backbone)
+    else:
+        check_prediction(model.networks, model.preprocessing.image_shape)
     return model
 
 
@@ -88,6 +101,8 @@ def _check_parts_agree(model: Model) -> None:
     outputs = {math.prod(net.output_weights.shape[1:]) for net in model.networks}
     if outputs != {len(link.offsets)} or outputs != {1 if count == 2 else count}:
         raise ValueError(f"its networks and link do not have the outputs for {count} classes")
+    if len({net.reduction for net in model.networks}) > 1:
+        raise ValueError("some of its networks take the maximum, and others the mean")
     if not np.isfinite([link.scale, *link.offsets]).all():
         raise ValueError("its link is NaN or infinite")
     if frequencies is not None and not (
@@ -95,5 +110,7 @@ def _check_parts_agree(model: Model) -> None:
     ):
         raise ValueError(f"its class frequencies are not {count} positive shares")
     preprocessing = model.preprocessing
+    channels = model.backbone.channels if model.backbone else preprocessing.channels
     for net in model.networks:
-        net.check_images((1, *preprocessing.image_shape, preprocessing.channels))
+        net.check_images((1, *preprocessing.image_shape, channels))
+    check_reading(model)

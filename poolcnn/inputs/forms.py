@@ -1,7 +1,7 @@
 """Checking the form of `X`: an array of images, rows of pixels, or a list of files and arrays."""
 
 import math
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -9,7 +9,7 @@ import numpy as np
 from PIL import Image
 
 from ..checks import Shape
-from .images import Picture, file_behind, name_of
+from .images import Picture, file_behind, name_of, read_header
 
 Source = Picture | np.ndarray
 
@@ -79,6 +79,20 @@ class Inputs:
             (array,) = self.arrays
             return ([array[i : i + size]] for i in range(0, len(array), size))
         return (self.sources[i : i + size] for i in range(0, len(self.sources), size))
+
+
+def single_images(sources: Iterable[Source]) -> list[Source]:
+    """One source for each image. An array's images stay views of it."""
+    return [
+        each
+        for source in sources
+        for each in (source[:, None] if isinstance(source, np.ndarray) else [source])
+    ]
+
+
+def shape_of(source: Source) -> Shape:
+    """The height and width of a source's images, as a viewer shows them."""
+    return source.shape[1:3] if isinstance(source, np.ndarray) else read_header(source).shape
 
 
 def row_shape(length: int) -> Shape:

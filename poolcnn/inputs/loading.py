@@ -1,6 +1,7 @@
 """Reading the training images into one array, and settling how all images are prepared."""
 
 from collections.abc import Callable
+from itertools import accumulate
 from typing import Any
 
 import numpy as np
@@ -8,7 +9,7 @@ import numpy as np
 from ..checks import Shape
 from . import resizing
 from .decoded import Header, has_own_scale, white_of
-from .forms import Inputs, Source, is_strip, source_name
+from .forms import Inputs, Source, is_strip, single_images, source_name
 from .images import read_header
 from .preprocessing import Loaded, Preprocessing
 from .reading import Problems, as_array, conformed, divided, map_readable, pieces, raise_if_any
@@ -37,7 +38,10 @@ def load_images(
         return X
     size, inputs = resizing.checked_size(image_size), Inputs.parse(X)
     problems: Problems = {}
-    headers = set(map_readable(_header, list(pieces(inputs.sources, (1, 1))), problems))
+    counts = [len(each) if isinstance(each, np.ndarray) else 1 for each in inputs.sources]
+    starts = accumulate(counts, initial=0)
+    each_header = map_readable(_header, list(zip(starts, inputs.sources, strict=False)), problems)
+    headers = set(each_header)
     if not headers:
         raise_if_any(problems)
     frame = _frame(inputs, {header.shape for header in headers}, size, keep_size)
@@ -64,7 +68,8 @@ def load_images(
     preprocessing = Preprocessing(
         frame, channels, False, values, peak, inputs.row_length, inputs.columns
     )
-    return Loaded(preprocessing, store.array, units / peak)
+    shapes = np.repeat([header.shape for header in each_header], counts, axis=0)
+    return Loaded(preprocessing, store.array, units / peak, single_images(inputs.sources), shapes)
 
 
 class _Store:

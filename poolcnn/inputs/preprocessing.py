@@ -4,13 +4,13 @@ import math
 import sys
 from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from ..checks import Shape, pair
 from . import resizing
-from .forms import IN_X, Inputs, Source, is_strip, source_name
+from .forms import IN_X, Inputs, Source, is_strip, shape_of, single_images, source_name
 from .images import read_pixels
 from .reading import (
     PIECE_VALUES,
@@ -23,9 +23,17 @@ from .reading import (
     pieces,
     raise_if_any,
 )
+from .scaling import Scaling
 from .values import ValueScale
 
 VARIANCE_FLOOR = 1e-4
+
+
+class Chunk(NamedTuple):
+    """Some images (N, H, W, C) at the working size, not standardised, and where they came from."""
+
+    pixels: np.ndarray
+    sources: list[Source]
 
 
 @dataclass(frozen=True)
@@ -73,15 +81,10 @@ class Preprocessing:
 
     def standardized(self, pixels: np.ndarray) -> np.ndarray:
         """Apply the standardisation, if there is one, to each image of (N, H, W, C)."""
-        if not self.standardize:
-            return pixels
-        centred = pixels - pixels.mean(axis=(1, 2, 3), keepdims=True)
-        return centred / np.sqrt((centred**2).mean(axis=(1, 2, 3), keepdims=True) + VARIANCE_FLOOR)
+        return _standardized(pixels) if self.standardize else pixels
 
-    def chunks(
-        self, X: Any, size: int, skipped: dict[int, str] | None = None
-    ) -> Iterator[np.ndarray]:
-        """Yield the prepared images of `X` in order, at most `size` at a time.
+    def chunks(self, X: Any, size: int, skipped: dict[int, str] | None = None) -> Iterator[Chunk]:
+        """Yield the images of `X` in order, at most `size` at a time.
 
         Args:
             X: The images.
@@ -90,7 +93,8 @@ class Preprocessing:
                 `X` and a message for each. Otherwise one error names them all.
         """
         if isinstance(X, Loaded):
-            yield from (self.standardized(X[i : i + size].pixels) for i in range(0, len(X), size))
+            parts = (X[i : i + size] for i in range(0, len(X), size))
+            yield from (Chunk(part.pixels, part.sources) for part in parts)
             return
         inputs = Inputs.parse(X, self.columns)
         self._check_form(inputs)
@@ -101,17 +105,25 @@ class Preprocessing:
             placed = list(pieces(group, self.image_shape, number * size))
             ready = map_readable(self._prepare, placed, problems)
             if ready and (skipped is not None or not problems):
-                yield self.standardized(np.concatenate(ready))
+                readable = (source for index, source in placed if index not in problems)
+                yield Chunk(np.concatenate(ready), single_images(readable))
         if skipped is None:
             raise_if_any(problems)
         else:
             skipped |= messages(problems)
 
-    def original(self, image: Any, at_least: int | None = None) -> np.ndarray:
+    def original(self, source: Source, at_least: int | None = None) -> np.ndarray:
         """One image as (H, W, C) on the networks' scale, at the size that `read_image` gives."""
-        (source,) = Inputs.parse([image]).sources
         pixels = source[0] if isinstance(source, np.ndarray) else read_pixels(source, at_least)
         return divided(pixels, self.values.divisor(pixels.dtype) * self.peak)
+
+    def scaled(self, source: Source, scaling: Scaling) -> np.ndarray:
+        """One image of a chunk again, prepared as (H, W, C) at a scale in place of the frame."""
+        shape = scaling.working_shape(shape_of(source))
+        image = as_array(source, shape)
+        image = resizing.resize(divided(image, self.values.divisor(image.dtype) * self.peak), shape)
+        image = conformed(image, shape, self.channels, source_name(source))
+        return scaling.with_margin((_standardized(image) if scaling.standardize else image)[0])
 
     def _prepare(self, _: int, source: Source) -> np.ndarray:
         images, name = as_array(source, self.image_shape), source_name(source)
@@ -153,6 +165,11 @@ class Preprocessing:
         return columns <= 4 and resizing.fitted_shape((rows, columns), frame) != frame
 
 
+def _standardized(pixels: np.ndarray) -> np.ndarray:
+    centred = pixels - pixels.mean(axis=(1, 2, 3), keepdims=True)
+    return centred / np.sqrt((centred**2).mean(axis=(1, 2, 3), keepdims=True) + VARIANCE_FLOOR)
+
+
 @dataclass(frozen=True, eq=False)
 class Loaded:
     """Images that have been read, held once. As `X` they spare several fits from reading again.
@@ -163,12 +180,16 @@ class Loaded:
         preprocessing: What read them.
         stored: (M, H, W, C) of `uint8`, `uint16` or `float32`. It may be the user's own array.
         units: For each stored image, the factor that brings white to 1.
+        stored_sources: For each, what it was read from.
+        stored_shapes: (M, 2), the height and width that each had there.
         subset: Which stored images these are. By default all.
     """
 
     preprocessing: Preprocessing
     stored: np.ndarray
     units: np.ndarray
+    stored_sources: list[Source]
+    stored_shapes: np.ndarray
     subset: np.ndarray | None = None
 
     def __len__(self) -> int:
@@ -181,6 +202,23 @@ class Loaded:
     def rows(self) -> np.ndarray:
         """The index of each image in `stored`."""
         return np.arange(len(self.stored)) if self.subset is None else self.subset
+
+    @property
+    def sources(self) -> list[Source]:
+        """What each image was read from."""
+        return [self.stored_sources[row] for row in self.rows.tolist()]
+
+    @property
+    def shapes(self) -> np.ndarray:
+        """(N, 2), the height and width of each image in its source."""
+        return self.stored_shapes[self.rows]
+
+    @property
+    def are_large(self) -> bool:
+        """Whether most images have more detail than a default frame holds."""
+        columns = self.preprocessing.row_length
+        longer_side = np.median(self.shapes.max(axis=1))
+        return bool(longer_side > resizing.LONGEST_DEFAULT) and not (columns and is_strip(columns))
 
     @property
     def pixels(self) -> np.ndarray:

@@ -12,7 +12,7 @@ from ..classifier.model import Model, model_of, read
 from ..data.blanks import check_labelled
 from ..data.fingerprints import Fingerprints
 from ..data.splits import specimen_ids, unseen_specimens
-from .scores import Evaluation, score
+from .scores import Evaluation, score, score_model
 
 __all__ = ["Evaluation", "evaluate"]
 
@@ -61,7 +61,7 @@ def evaluate(classifier: Any, X: Any, y: ArrayLike, groups: ArrayLike | None = N
     if left_out := len(decisions) - len(unseen):
         warnings.warn(seen_in_training(left_out, len(decisions)), stacklevel=2)
     answers, labels = probabilities(decisions[unseen]), np.ravel(y)[unseen]
-    return score(model.classes, answers, labels, specimens, model.class_frequencies, left_out)
+    return score_model(model, answers, labels, specimens, left_out)
 
 
 def seen_in_training(count: int, total: int) -> str:
@@ -74,7 +74,7 @@ def seen_in_training(count: int, total: int) -> str:
 
 def _decide_and_fingerprint(model: Model, X: Any) -> tuple[np.ndarray, Fingerprints]:
     decisions, fingerprints = [], []
-    for pixels in read(model.preprocessing, X):
-        decisions.append(model.decide(pixels))
-        fingerprints.append(Fingerprints.of(pixels))
+    for chunk in read(model.preprocessing, X):
+        decisions.append(model.decide(chunk))
+        fingerprints.append(Fingerprints.of(chunk.pixels))
     return np.concatenate(decisions), Fingerprints.joined(fingerprints)

@@ -1,54 +1,24 @@
 """Where in an image a classifier found its answer."""
 
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import TYPE_CHECKING, Any
 
 import jax
 import numpy as np
 
 from ..checks import Shape
-from ..classifier.model import Model, model_of
-from ..inputs.forms import Picture
-from ..inputs.images import read_header
+from ..classifier.link import probabilities
+from ..classifier.locating import ScoreMap, Window, score_maps, sought_class
+from ..classifier.model import Model, model_of, read
+from ..inputs.forms import shape_of
 from ..inputs.resizing import fitted_shape, margins
-from ..networks.forward import receptive_field
 from ..networks.network import Network
+from .overlays import LARGEST_SIDE
 
 if TYPE_CHECKING:
     from ..classifier.estimator import PoolCNNClassifier
 
-_KEPT_SIDE = 4096  # a photo of 200 megapixels would take 2.4 GB as floats
-
-
-class Window(NamedTuple):
-    """A rectangle in pixels of the original image; bottom and right are exclusive."""
-
-    top: float
-    left: float
-    bottom: float
-    right: float
-
-
-@dataclass(frozen=True, eq=False)
-class ScoreMap:
-    """One network's scores for the windows over which its global maximum runs.
-
-    Attributes:
-        scores: (rows, columns), in the units of `decision_function`.
-        rows: The top and bottom of each row of windows, (rows, 2), in pixels of the image.
-        columns: The left and right of each column of windows, (columns, 2).
-    """
-
-    scores: np.ndarray
-    rows: np.ndarray
-    columns: np.ndarray
-
-    @property
-    def winner(self) -> Window:
-        """The window with the highest score. The network's output is computed from it alone."""
-        row, column = np.unravel_index(self.scores.argmax(), self.scores.shape)
-        (top, bottom), (left, right) = self.rows[row].tolist(), self.columns[column].tolist()
-        return Window(top, left, bottom, right)
+__all__ = ["Explanation", "ScoreMap", "Window", "explain"]
 
 
 @dataclass(frozen=True, eq=False)
@@ -60,11 +30,13 @@ class Explanation:
             reduced.
         label: The predicted class.
         probability: Its probability.
-        scored_label: The class that the scores speak for. This is `label`, unless there are two
-            classes: the networks then look only for the second, and the first is its absence.
-        maps: One for each network. The mean of their maxima is `decision_function`.
-        sensitivity: The size of that mean's gradient at each pixel of the prepared image, without
-            its margin. It shows what mattered inside a large window.
+        scored_label: The class that the scores speak for. Of two classes it is always the one
+            that is looked for, such as the defect. Of more it is the likeliest that is looked for.
+        maps: One for each network. The mean of their maxima is the logit of `scored_label`; for
+            networks with the mean output, that of their means is.
+        sensitivity: The size of that logit's gradient at each pixel of the prepared image, without
+            its margin. It shows what mattered inside a large window, and is None for a model that
+            reads large images through small windows.
         shape: The height and width of the original image, in whose pixels the windows are given.
     """
 
@@ -73,7 +45,7 @@ class Explanation:
     probability: float
     scored_label: Any
     maps: tuple[ScoreMap, ...]
-    sensitivity: np.ndarray
+    sensitivity: np.ndarray | None
     shape: Shape
 
 
@@ -85,43 +57,31 @@ def explain(classifier: "PoolCNNClassifier | Model", image: Any) -> Explanation:
         image: A path, or an array of shape (H, W) or (H, W, C).
     """
     model = model_of(classifier)
-    probabilities = model.predict_proba([image])[0]
-    prepared, preprocessing = model.prepare([image]), model.preprocessing
-    original = preprocessing.original(image, at_least=_KEPT_SIDE)
-    shape = read_header(image).shape if isinstance(image, Picture) else original.shape[:2]
-    classes, link = model.classes.tolist(), model.link
-    predicted = int(probabilities.argmax())
-    output, scored = (0, 1) if len(classes) == 2 else (predicted, predicted)
-
-    frame = preprocessing.image_shape
-    content = fitted_shape(shape, frame)
-    corner = margins(content, frame)
-    maps = []
-    for net in model.networks:
-        bounds = net.bounds or net.map_shape(frame)
-        scores = np.atleast_3d(net.score_map(prepared)[0])[: bounds[0], : bounds[1], output]
-        rows, columns = (
-            (_spans(net, bounds[axis]) - corner[axis]).clip(0, content[axis])
-            * (shape[axis] / content[axis])
-            for axis in (0, 1)
-        )
-        maps.append(ScoreMap(link.scale * scores + link.offsets[output], rows, columns))
-    gradient = np.mean([_gradient(net, prepared, output) for net in model.networks], axis=0)
-    sizes = link.scale * np.linalg.norm(gradient[0], axis=-1)
-    sensitivity = sizes[corner[0] :, corner[1] :][: content[0], : content[1]]
-    label, probability = classes[predicted], float(probabilities[predicted])
+    (chunk,) = read(model.preprocessing, [image])
+    (source,), scores, classes = chunk.sources, model.window_scores(chunk), model.classes.tolist()
+    shares, shape = probabilities(model.decide_from(scores)), shape_of(source)
+    label, sought = int(model.labels(shares)[0]), sought_class(model, shares[0])
     return Explanation(
-        original, label, probability, classes[scored], tuple(maps), sensitivity, shape
+        image=model.preprocessing.original(source, at_least=LARGEST_SIDE),
+        label=classes[label],
+        probability=float(shares[0, label]),
+        scored_label=classes[sought],
+        maps=score_maps(model, scores[0], shape, sought),
+        sensitivity=None if model.scaling else _sensitivity(model, chunk.pixels, shape, sought),
+        shape=shape,
     )
+
+
+def _sensitivity(model: Model, pixels: np.ndarray, shape: Shape, sought: int) -> np.ndarray:
+    prepared, frame = model.preprocessing.standardized(pixels), model.preprocessing.image_shape
+    output = 0 if len(model.classes) == 2 else sought
+    gradient = np.mean([_gradient(net, prepared, output) for net in model.networks], axis=0)
+    sizes = abs(model.link.scale) * np.linalg.norm(gradient[0], axis=-1)
+    content = fitted_shape(shape, frame)
+    top, left = margins(content, frame)
+    return sizes[top:, left:][: content[0], : content[1]]
 
 
 @jax.jit
 def _gradient(net: Network, image: np.ndarray, output: int) -> jax.Array:
     return jax.grad(lambda x: net(x).ravel()[output])(image)
-
-
-def _spans(net: Network, count: int) -> np.ndarray:
-    """Start and end of the pixels that the first `count` positions on an axis depend on."""
-    size, stride = receptive_field(net.layers)
-    starts = stride * np.arange(count)
-    return np.stack([starts, starts + size], axis=1)

@@ -1,74 +1,88 @@
 """Drawing an explanation."""
 
 import textwrap
+from typing import Any
 
 import numpy as np
+from matplotlib.axes import Axes
 from matplotlib.colors import CenteredNorm
 from matplotlib.figure import Figure
 from matplotlib.layout_engine import ConstrainedLayoutEngine
 from matplotlib.patches import Rectangle
 from matplotlib.patheffects import withStroke
 
+from ..classifier.locating import ScoreMap, Window, winning_window
 from ..inputs.reading import LUMA
 from ..inputs.resizing import fitted_shape, resize
 from ..text import printable
-from .explanation import Explanation, ScoreMap
+from .explanation import Explanation
+from .overlays import displayable
 
-_DRAWN_SIDE = 512
+_DRAWN_SIDE = 1024
+_LITERAL: dict[str, Any] = {"parse_math": False, "usetex": False}  # a class may be named $x_1$
 
 
 def draw_explanation(explanation: Explanation) -> Figure:
-    """Draw the image with each network's winning window, the score map, and the sensitivity.
+    """Draw the image with its winning window, and whichever maps say more about it.
 
-    A window's score is drawn around its centre, and averaged over the networks.
+    The windows' scores are drawn if there are several, each around its window's centre and averaged
+    over the networks. The sensitivity is drawn if the explanation has one.
 
     Returns:
         A Matplotlib figure; `figure.savefig(path)` writes it.
     """
-    image, maps = explanation.image, explanation.maps
-    height, width = explanation.shape
-    extent = (0, width, height, 0)
-    shown = _displayable(image)
-    panel_height = np.clip(3.6 * height / width, 1.5, 5)
-    layout = ConstrainedLayoutEngine(w_pad=0.1, compress=True)
-    figure = Figure(figsize=(12.5, panel_height + 1), layout=layout)
-    plain, scored, sensitive = figure.subplots(1, 3, subplot_kw={"xticks": [], "yticks": []})
-
-    plain.imshow(shown, extent=extent)
-    for axes in (scored, sensitive):
+    maps, (height, width) = explanation.maps, explanation.shape
+    has_windows = any(score_map.scores.size > 1 for score_map in maps)
+    figure, panels = _panels(
+        1 + has_windows + (explanation.sensitivity is not None), height / width
+    )
+    image, extent = explanation.image, (0, width, height, 0)
+    if max(image.shape[:2]) > _DRAWN_SIDE:
+        image = resize(image[None], fitted_shape(image.shape[:2], (_DRAWN_SIDE,) * 2))[0]
+    shown = displayable(image)
+    panels[0].imshow(shown, extent=extent)
+    for axes in panels[1:]:
         axes.imshow(shown @ LUMA, extent=extent, cmap="gray", vmin=0, vmax=1)
-    sensitive.imshow(explanation.sensitivity, extent=extent, cmap="inferno", vmin=0, alpha=0.7)
-    heat = np.mean([_spread(score_map, height, width) for score_map in maps], axis=0)
-    colours = scored.imshow(heat, extent=extent, cmap="RdBu_r", norm=CenteredNorm(), alpha=0.6)
-    figure.colorbar(colours, ax=scored, label="score (logit)")
-    outline = [withStroke(linewidth=4, foreground="black")]
-    for axes in (plain, scored):
-        for top, left, bottom, right in (score_map.winner for score_map in maps):
-            box = Rectangle((left, top), right - left, bottom - top, fill=False, clip_on=False)
-            box.set(edgecolor="gold", linewidth=2, path_effects=outline, zorder=3)
-            axes.add_patch(box)
 
     label, sought = (_wrapped(name) for name in (explanation.label, explanation.scored_label))
-    literal = {"parse_math": False, "usetex": False}  # a class may be named $x_1$
-    figure.suptitle(f"Predicted: {label} (probability {explanation.probability:.3f})", **literal)
-    each = " of each network" if len(maps) > 1 else ""
-    plain.set_title(f"Best window{each} for {sought}", fontsize="medium", **literal)
-    scored.set_title(f"Scores for {sought}", fontsize="medium", **literal)
-    sensitive.set_title("Pixels that move the best score", fontsize="medium")
+    figure.suptitle(f"Predicted: {label} (probability {explanation.probability:.3f})", **_LITERAL)
+    if has_windows:
+        heat = np.mean([_spread(score_map, height, width) for score_map in maps], axis=0)
+        scored = panels[1]
+        colours = scored.imshow(heat, extent=extent, cmap="RdBu_r", norm=CenteredNorm(), alpha=0.6)
+        figure.colorbar(colours, ax=scored, label="score (logit)")
+        scored.set_title(f"Scores for {sought}", fontsize="medium", **_LITERAL)
+        panels[0].set_title(f"Best window for {sought}", fontsize="medium", **_LITERAL)
+        for axes in panels[:2]:
+            axes.add_patch(_box(winning_window(maps)))
+    if explanation.sensitivity is not None:
+        panels[-1].imshow(explanation.sensitivity, extent=extent, cmap="inferno", vmin=0, alpha=0.7)
+        panels[-1].set_title("Pixels that move the score", fontsize="medium")
     return figure
+
+
+def _panels(count: int, aspect: float) -> tuple[Figure, list[Axes]]:
+    """Panels side by side, or for a wide strip one above the other."""
+    if aspect < 1 / 3:
+        grid, size = (count, 1), (12.0, count * (max(11 * aspect, 0.8) + 0.5) + 0.5)
+    else:
+        panel_height = np.clip(3.6 * aspect, 1.5, 6)
+        grid, size = (1, count), (count * max(panel_height / aspect, 2.5) + 1.5, panel_height + 1)
+    figure = Figure(figsize=size, layout=ConstrainedLayoutEngine(w_pad=0.1, compress=True))
+    panels = figure.subplots(*grid, squeeze=False, subplot_kw={"xticks": [], "yticks": []})
+    return figure, panels.ravel().tolist()
+
+
+def _box(window: Window) -> Rectangle:
+    top, left, bottom, right = window
+    box = Rectangle((left, top), right - left, bottom - top, fill=False, clip_on=False)
+    outline = [withStroke(linewidth=4, foreground="black")]
+    box.set(edgecolor="gold", linewidth=2, path_effects=outline, zorder=3)
+    return box
 
 
 def _wrapped(label: object) -> str:
     return textwrap.fill(printable(label), 30)
-
-
-def _displayable(image: np.ndarray) -> np.ndarray:
-    if max(image.shape[:2]) > _DRAWN_SIDE:
-        image = resize(image[None], fitted_shape(image.shape[:2], (_DRAWN_SIDE,) * 2))[0]
-    if image.shape[2] != 3:
-        image = image.mean(axis=2, keepdims=True).repeat(3, axis=2)
-    low, high = min(image.min(), 0), max(image.max(), 1)
-    return (image - low) / (high - low)
 
 
 def _spread(score_map: ScoreMap, height: int, width: int) -> np.ndarray:

@@ -8,6 +8,8 @@ import numpy as np
 from numpy.typing import ArrayLike
 from sklearn import metrics
 
+from ..classifier.model import Model
+from ..classifier.threshold import Threshold
 from ..data.frequencies import effective_count, reweighted
 from .matching import match_labels
 
@@ -88,10 +90,12 @@ def score(
     specimens: np.ndarray,
     frequencies: np.ndarray | None = None,
     left_out: int = 0,
+    threshold: Threshold | None = None,
 ) -> Evaluation:
     """Compare probabilities (N, classes), which assume these class frequencies, with labels."""
     names, truth = match_labels(classes, y)
-    known, predicted = len(classes), probabilities.argmax(axis=1)
+    known, likeliest = len(classes), probabilities.argmax(axis=1)
+    predicted = threshold.labels(probabilities) if threshold else likeliest
     right, weights = predicted == truth, _weights(truth, frequencies)
     padded = np.pad(probabilities, ((0, 0), (0, len(names) - known)))
     one_hot = truth[:, None] == np.arange(len(names))[None]
@@ -108,11 +112,21 @@ def score(
         },
         auc=_auc(truth[truth < 2], probabilities[truth < 2, 1]) if known == 2 else None,
         brier_score=float(squared_error / (2 if known == 2 else 1)),
-        calibration_error=_calibration_error(probabilities.max(axis=1), right, weights),
+        calibration_error=_calibration_error(
+            probabilities.max(axis=1), likeliest == truth, weights
+        ),
         class_frequencies=frequencies,
         specimen_count=len(np.unique(specimens)),
         left_out=left_out,
     )
+
+
+def score_model(
+    model: Model, probabilities: np.ndarray, y: ArrayLike, specimens: np.ndarray, left_out: int = 0
+) -> Evaluation:
+    """`score`, with a model's classes, frequencies and threshold."""
+    frequencies, threshold = model.class_frequencies, model.threshold
+    return score(model.classes, probabilities, y, specimens, frequencies, left_out, threshold)
 
 
 def _weights(truth: np.ndarray, frequencies: np.ndarray | None) -> np.ndarray:

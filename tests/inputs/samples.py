@@ -19,7 +19,8 @@ def write_image(path, pixels, **options):
 
 
 def prepare(preprocessing, X, size=3):
-    return np.concatenate(list(preprocessing.chunks(X, size)))
+    chunks = preprocessing.chunks(X, size)
+    return np.concatenate([preprocessing.standardized(chunk.pixels) for chunk in chunks])
 
 
 def fitted(X, image_size=None, **options):

@@ -81,7 +81,7 @@ def test_one_error_names_every_unreadable_file(some_broken):
 
 def test_unreadable_files_can_be_skipped(some_broken):
     preprocessing, skipped = Preprocessing((16, 16)), {}
-    pixels = np.concatenate(list(preprocessing.chunks(some_broken, 2, skipped)))
+    pixels = np.concatenate([each.pixels for each in preprocessing.chunks(some_broken, 2, skipped)])
     assert_array_equal(pixels, prepare(preprocessing, some_broken[2::2]))
     assert list(skipped) == [0, 1, 3]
     assert all(f"{index}.png" in message for index, message in skipped.items())

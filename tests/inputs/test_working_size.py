@@ -144,7 +144,7 @@ def test_malformed_input_is_refused_in_fitting_and_prediction(X, message):
 def test_chunks_read_only_what_is_asked_for(tmp_path):
     paths = [write_image(tmp_path / "a.png", 9)] * 2 + [tmp_path / "missing.png"]
     chunks = Preprocessing((16, 16)).chunks(paths, 2)
-    assert len(next(chunks)) == 2
+    assert len(next(chunks).pixels) == 2
     with pytest.raises(FileNotFoundError, match=r"missing\.png"):
         next(chunks)
 

@@ -1,0 +1,1 @@
+"""A frozen, pretrained network whose features the paper's network reads in place of pixels."""

@@ -1,0 +1,69 @@
+"""Tells an image that is unlike any in training, such as a black frame from a dead camera.
+
+A network gives such an image some class, often with confidence. So the image is judged without the
+network: by a few numbers for its brightness, colour and detail, and by how far those lie from the
+training images' numbers, in units of their spread (the Mahalanobis distance).
+"""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from ..inputs.preprocessing import Loaded
+
+OCTAVES = 4
+TRAIT_COUNT = 6 + 2 * OCTAVES
+# Detail below a grey level counts as none, and so does a spread below these shares of a trait.
+FAINTEST, LEAST_SPREAD = 1 / 255, 0.05
+# An image is unlike the others at this multiple of the distance that 99% of them stay within.
+TOLERANCE = 1.5
+FEWEST_IMAGES, MOST_IMAGES = 20, 2000
+
+
+@dataclass(frozen=True, eq=False)
+class Familiarity:
+    """The traits of familiar images: `(traits - centre) @ whitening` is at most 1 long."""
+
+    centre: np.ndarray
+    whitening: np.ndarray
+
+    @classmethod
+    def of(cls, images: Loaded) -> "Familiarity | None":
+        """Learn from the training images. A handful shows no spread to go by."""
+        if len(images) < FEWEST_IMAGES:
+            return None
+        some = images[:: -(-len(images) // MOST_IMAGES)]
+        known = np.concatenate([traits(pixels) for pixels in some.pieces()])
+        # The second pass leaves out any black frames that the training images held themselves.
+        first = cls._around(known)
+        return cls._around(known[~first.unlike(known)])
+
+    def unlike(self, found: np.ndarray) -> np.ndarray:
+        """For each row of traits, whether it is beyond those of familiar images."""
+        return np.linalg.norm((found - self.centre) @ self.whitening, axis=1) > 1
+
+    @classmethod
+    def _around(cls, known: np.ndarray) -> "Familiarity":
+        centre = known.mean(axis=0)
+        spread = np.cov(known.T) + LEAST_SPREAD**2 * np.eye(TRAIT_COUNT)
+        whitening = np.linalg.cholesky(np.linalg.inv(spread))
+        distances = np.linalg.norm((known - centre) @ whitening, axis=1)
+        reach = max(np.quantile(distances, 0.99, method="lower"), 1)
+        return cls(centre, whitening / (TOLERANCE * reach))
+
+
+def traits(pixels: np.ndarray) -> np.ndarray:
+    """(N, TRAIT_COUNT) for images (N, H, W, C) with white at 1. None gives a picture away."""
+    grey = pixels.mean(axis=3)
+    rows = grey.reshape(len(grey), -1)
+    tints = pixels.mean(axis=(1, 2)) - rows.mean(axis=1, keepdims=True)
+    levels = [rows.mean(axis=1), tints[:, 0], tints[:, -1]]
+    sizes = [rows.std(axis=1), np.ptp(rows, axis=1), _mean_size(pixels - grey[..., None])]
+    for step in 2 ** np.arange(OCTAVES):
+        sizes.append(_mean_size(grey[:, step:] - grey[:, :-step]))
+        sizes.append(_mean_size(grey[:, :, step:] - grey[:, :, :-step]))
+    return np.stack([*levels, *np.log(np.add(sizes, FAINTEST))], axis=1).astype(np.float64)
+
+
+def _mean_size(values: np.ndarray) -> np.ndarray:
+    return np.abs(values).reshape(len(values), -1).sum(axis=1) / max(values[0].size, 1)

@@ -1,0 +1,1 @@
+"""The fits for large images, in which held-out images choose how the images are read."""

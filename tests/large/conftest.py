@@ -1,0 +1,39 @@
+import numpy as np
+import pytest
+
+from poolcnn import PoolCNNClassifier
+
+from ..cli.conftest import run  # noqa: F401
+from .plates import plates, write_backbone
+
+SHAPES = (72, 96), (96, 72), (40, 200)
+
+
+@pytest.fixture(scope="package")
+def backbone(tmp_path_factory):
+    return write_backbone(tmp_path_factory.mktemp("backbones") / "tiny")
+
+
+@pytest.fixture(scope="package")
+def scanner():
+    """The default fit on images of mixed sizes. The class to look for is the first."""
+    images, _ = plates(["dot", None, None] * 16, SHAPES + SHAPES[:1])
+    return PoolCNNClassifier(steps=80, random_state=0).fit(images, ["bad", "good", "good"] * 16)
+
+
+@pytest.fixture(scope="package")
+def sorter(backbone):
+    """Three classes on a backbone, of which one is the absence of the others."""
+    images, _ = plates(["dot", "glint", None, None] * 12)
+    classifier = PoolCNNClassifier(pretrained=backbone, steps=300, n_networks=2, random_state=0)
+    return classifier.fit(images, ["dot", "glint", "none", "none"] * 12)
+
+
+@pytest.fixture(scope="package")
+def averager(backbone):
+    """Colour images whose class is spread over all of them."""
+    rng, labels = np.random.default_rng(0), np.arange(48) % 2
+    tints = 0.5 + 0.02 * labels[:, None, None, None] * np.array([1, 0, -1])
+    images = (tints + rng.normal(0, 0.15, (48, 72, 72, 3))).clip(0, 1)
+    classifier = PoolCNNClassifier(pretrained=backbone, steps=20, random_state=0)
+    return classifier.fit(images, labels)

@@ -1,0 +1,121 @@
+import functools
+import http.server
+import json
+import pickle
+import threading
+
+import numpy as np
+import pooch
+import pytest
+from numpy.testing import assert_allclose, assert_array_equal
+
+from poolcnn import PoolCNNClassifier
+from poolcnn.backbones import sources
+from poolcnn.backbones.sources import load_backbone
+from poolcnn.classifier.answers import locate
+
+from .plates import TINY, holds, plates, write_backbone
+
+
+def test_features_equal_those_of_transformers(backbone):
+    transformers, torch = pytest.importorskip("transformers"), pytest.importorskip("torch")
+    ours = load_backbone(backbone)
+    reference = transformers.Dinov2Model(
+        transformers.Dinov2Config(**vars(TINY), use_mask_token=False)
+    )
+    reference.load_state_dict({name: torch.tensor(each) for name, each in ours.weights.items()})
+    image = np.random.default_rng(0).random((24, 56, 3), np.float32)
+    pixels = (image - [0.485, 0.456, 0.406]) / [0.229, 0.224, 0.225]
+    with torch.inference_mode():
+        found = reference.eval()(
+            torch.tensor(pixels).float().permute(2, 0, 1)[None], output_hidden_states=True
+        )
+        earlier, last = reference.layernorm(found.hidden_states[3])[0], found.last_hidden_state[0]
+    expected = torch.cat([earlier[1:], last[1:], last[:1].expand(21, -1)], dim=1)
+    assert_allclose(ours.features(image), expected.reshape(3, 7, -1), atol=1e-4)
+
+
+def test_features_stay_what_transformers_gave(backbone):
+    features = load_backbone(backbone).features(np.linspace(0, 1, 16 * 24).reshape(16, 24, 1))
+    assert features.shape == (2, 3, 48)
+    assert_allclose(features[1, 2, ::12], [-1.32717, 1.87808, -0.59924, -0.53521], atol=1e-4)
+
+
+def test_the_maximum_finds_marks_and_a_class_is_their_absence(sorter):
+    marks = ["dot", "glint", None] * 4
+    images, centres = plates(marks, seed=1)
+    found = locate(sorter, images)
+    assert sorter.networks_[0].reduction == "max"
+    assert [each.label == "none" for each in found] == [mark is None for mark in marks]
+    for answer, centre, mark in zip(found, centres, marks, strict=True):
+        assert mark is None or holds(answer.window, centre, slack=4)
+
+
+def test_the_mean_is_chosen_for_a_class_that_is_everywhere(averager):
+    images = np.full((2, 500, 400, 3), 0.5) + np.random.default_rng(1).normal(0, 0.1, (500, 400, 3))
+    images[1] += [0.03, 0, -0.03]
+    assert averager.network_.reduction == "mean"
+    assert np.diff(averager.decision_function(images.clip(0, 1))) > 0
+    assert averager.prepare(images.clip(0, 1)).shape[1:] == (18, 14, 48)  # as in training
+
+
+def test_the_backbone_is_not_trained_and_survives_pickling(sorter, backbone):
+    images, _ = plates(["dot", None])
+    copy = pickle.loads(pickle.dumps(sorter))
+    assert_array_equal(copy.predict_proba(images), sorter.predict_proba(images))
+    for name, weights in load_backbone(backbone).weights.items():
+        assert_array_equal(sorter.backbone_.weights[name], weights)
+
+
+def test_a_named_backbone_is_fetched_once_and_verified(tmp_path, monkeypatch):
+    (tmp_path / "hub/maker/tiny/resolve").mkdir(parents=True)
+    served, requests = write_backbone(tmp_path / "hub/maker/tiny/resolve/abc"), []
+
+    class Handler(http.server.SimpleHTTPRequestHandler):
+        def log_message(self, *_):
+            requests.append(self.path)
+
+    handler = functools.partial(Handler, directory=tmp_path / "hub")
+    checksums = {path.name: pooch.file_hash(path) for path in served.iterdir()}
+    monkeypatch.setattr(sources, "RELEASES", {"maker/tiny": sources.Release("abc", checksums)})
+    monkeypatch.setattr(pooch, "os_cache", lambda name: tmp_path / name)
+    with http.server.HTTPServer(("127.0.0.1", 0), handler) as server:
+        monkeypatch.setenv("HF_ENDPOINT", f"http://127.0.0.1:{server.server_port}")
+        monkeypatch.setenv("NO_PROXY", "127.0.0.1")
+        threading.Thread(target=server.serve_forever, args=(0.01,), daemon=True).start()
+        assert [load_backbone(name).name for name in ("maker/tiny", "tiny")] == ["maker/tiny"] * 2
+        assert len(requests) == 2
+        checksums["config.json"] = "0" * 64
+        with pytest.raises(ValueError, match="does not match"):
+            load_backbone("tiny")
+        server.shutdown()
+
+
+@pytest.mark.parametrize(
+    ("change", "message"),
+    [
+        ({"model_type": "vit"}, "does not describe a DINOv2"),
+        ({"hidden_size": 32}, "has no weight"),
+        ({"num_hidden_layers": 10**9}, "lacks weights"),
+    ],
+)
+def test_a_folder_of_something_else_is_refused(tmp_path, change, message):
+    path = write_backbone(tmp_path / "other") / "config.json"
+    path.write_text(json.dumps(json.loads(path.read_text()) | change))
+    with pytest.raises(ValueError, match=message):
+        load_backbone(path.parent)
+
+
+def test_an_unknown_name_and_other_channels_are_refused(backbone):
+    with pytest.raises(ValueError, match="is no folder"):
+        load_backbone("resnet")
+    images = np.random.default_rng(0).random((6, 16, 16, 2))
+    with pytest.raises(ValueError, match="grey or RGB"):
+        PoolCNNClassifier(pretrained=backbone).fit(images, [0, 1] * 3)
+
+
+def test_one_image_of_each_class_is_enough(backbone):
+    images, _ = plates(["dot", "glint"])
+    classifier = PoolCNNClassifier(pretrained=backbone).fit(images, ["dot", "glint"])
+    assert classifier.predict(images).tolist() == ["dot", "glint"]
+    assert classifier.held_out_ is None
