@@ -1,18 +1,28 @@
-"""A small convolutional network in PyTorch, trained from scratch with today's usual recipe."""
+"""A small convolutional network in PyTorch, trained from scratch with today's usual recipe.
 
-from typing import Self
+It gets what poolcnn's default has: the working size, the steps, the shifts and the calibration.
+"""
+
+from typing import Any, Self
 
 import numpy as np
 import torch
+from scipy.special import softmax
 from torch import nn
+
+from poolcnn.classifier.calibration import calibration
+from poolcnn.classifier.default_fit import default_shift, default_steps
+from poolcnn.classifier.model import read
+from poolcnn.data.splits import HELD_OUT, holdout_split
+from poolcnn.inputs.loading import load_images
+
+from .torch_training import logits_of, moved, train
 
 CHANNELS = (16, 32, 64, 64)
 POOLED_BLOCKS = 2
-STEPS = 800
 BATCH_SIZE = 32
 PEAK_RATE = 5e-3
 WEIGHT_DECAY = 0.05
-SHIFT = 2
 
 
 class GlobalAverage(nn.Module):
@@ -34,49 +44,44 @@ def build(in_channels: int, classes: int) -> nn.Module:
     return nn.Sequential(*layers).to(memory_format=torch.channels_last)
 
 
-def standardized(images: np.ndarray) -> torch.Tensor:
+def standardized(pixels: np.ndarray) -> torch.Tensor:
     """Each image with mean 0 and variance 1, as (N, C, H, W) stored channels-last."""
-    pixels = torch.tensor(images.reshape(*images.shape[:3], -1)).permute(0, 3, 1, 2) / 255
-    deviation, mean = torch.std_mean(pixels, dim=(1, 2, 3), keepdim=True)
-    return (pixels - mean) / (deviation + 1e-5)
-
-
-def random_crops(padded: torch.Tensor) -> torch.Tensor:
-    """Undo a padding of SHIFT pixels, at another offset for each image."""
-    count, _, height, width = padded.shape
-    windows = padded.unfold(2, height - 2 * SHIFT, 1).unfold(3, width - 2 * SHIFT, 1)
-    rows, columns = torch.randint(2 * SHIFT + 1, (2, count))
-    crops = windows[torch.arange(count), :, rows, columns]
-    return crops.contiguous(memory_format=torch.channels_last)
+    x = torch.tensor(pixels).permute(0, 3, 1, 2)
+    deviation, mean = torch.std_mean(x, dim=(1, 2, 3), keepdim=True)
+    return (x - mean) / (deviation + 1e-5)
 
 
 class TorchCnn:
-    """Takes `uint8` images and labels from 0 to the number of classes less one."""
+    """It is told whether mirroring is harmless, which poolcnn has to find out."""
 
-    def __init__(self, seed: int) -> None:
-        self.seed = seed
+    def __init__(self, seed: int, mirror: bool) -> None:
+        self.seed, self.mirror = seed, mirror
 
-    def fit(self, images: np.ndarray, labels: np.ndarray) -> Self:
+    def fit(self, images: Any, labels: np.ndarray, groups: np.ndarray | None = None) -> Self:
         torch.manual_seed(self.seed)
-        padded = nn.functional.pad(standardized(images), (SHIFT,) * 4, mode="replicate")
-        targets = torch.tensor(labels, dtype=torch.long)
-        self.model = build(padded.shape[1], int(labels.max()) + 1)
-        optimizer = torch.optim.AdamW(
-            self.model.parameters(), weight_decay=WEIGHT_DECAY, fused=True
-        )
-        schedule = torch.optim.lr_scheduler.OneCycleLR(optimizer, PEAK_RATE, total_steps=STEPS)
-        epochs = STEPS * BATCH_SIZE // len(images) + 1
-        order = torch.cat([torch.randperm(len(images)) for _ in range(epochs)])
-        for batch in order.split(BATCH_SIZE)[:STEPS]:
-            logits = self.model(random_crops(padded[batch]))
-            optimizer.zero_grad()
-            nn.functional.cross_entropy(logits, targets[batch]).backward()
-            optimizer.step()
-            schedule.step()
-        self.model.eval()
+        loaded, everything = load_images(images), np.arange(len(labels))
+        self.preprocessing, x = loaded.preprocessing, standardized(loaded.pixels)
+        shift = default_shift(self.preprocessing.image_shape)
+
+        def trained(places: np.ndarray) -> nn.Module:
+            return train(
+                build(x.shape[1], int(labels.max()) + 1),
+                lambda batch: moved(x[batch], shift, self.mirror),
+                labels,
+                places,
+                steps=default_steps(len(labels)),
+                batch_size=BATCH_SIZE,
+                peak_rate=PEAK_RATE,
+                weight_decay=WEIGHT_DECAY,
+            )
+
+        specimens = everything if groups is None else groups
+        learning, held = holdout_split(labels, specimens, HELD_OUT, self.seed)
+        weights = 1 / np.bincount(labels[held])[labels[held]]
+        self.link = calibration(logits_of(trained(learning), x[held]), labels[held], weights)
+        self.model = trained(everything)
         return self
 
-    def predict_proba(self, images: np.ndarray) -> np.ndarray:
-        with torch.inference_mode():
-            logits = torch.cat([self.model(chunk) for chunk in standardized(images).split(64)])
-        return logits.double().softmax(dim=1).numpy()
+    def predict_proba(self, images: Any) -> np.ndarray:
+        pixels = np.concatenate([chunk.pixels for chunk in read(self.preprocessing, images)])
+        return softmax(self.link.decisions(logits_of(self.model, standardized(pixels))), axis=1)

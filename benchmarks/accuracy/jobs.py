@@ -1,29 +1,39 @@
-"""The two measurements: a method's answers on the test images, and the time of a cold fit."""
+"""The measurements: a method's answers on the test images, and the time of a cold fit."""
 
 import dataclasses
+import time
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
+
+import numpy as np
 
 from benchmarks import processes, runner
 from benchmarks.results import Job
 
 from .cold import import_and_fit
 from .draws import Draw
-from .methods import OUR_NETWORKS, Method
+from .methods import OUR_SETTINGS, PRETRAINED, Method
+from .photos import Photos
 
 COLD_SIZE = 500
-# Its features cost far more than everything else here.
+# Their features cost far more than everything else here.
 PRETRAINED_TEST_SIZE = 500
 
 
 def error_jobs(name: str, draws: Sequence[Draw], feature_cache: Path) -> list[Job]:
-    if name == "pretrained":
+    if name in PRETRAINED:
         draws = [
             dataclasses.replace(draw, test_size=min(draw.test_size, PRETRAINED_TEST_SIZE))
             for draw in draws
         ]
     return [_job(fit_and_predict, Method(name, feature_cache), draw) for draw in draws]
+
+
+def photo_jobs(name: str, sets: Sequence[Photos], feature_cache: Path) -> list[Job]:
+    """HOG needs images of one size, so it takes no part."""
+    method = Method(name, feature_cache)
+    return [_job(fit_and_locate, method, photos) for photos in sets if name != "hog"]
 
 
 def time_jobs(name: str, draws: Sequence[Draw]) -> list[Job]:
@@ -34,20 +44,43 @@ def time_jobs(name: str, draws: Sequence[Draw]) -> list[Job]:
 
 def fit_and_predict(method: Method, draw: Draw) -> dict[str, Any]:
     """The report scores these, so a method never sees a test label."""
-    if method.name in OUR_NETWORKS:
+    if method.name in OUR_SETTINGS:
         runner.prepare_jax()
-    classifier = method.loader()(draw.seed)
+    classifier = method.loader()(draw.seed, draw.name)
     classifier.fit(*draw.training())
     return {"probabilities": classifier.predict_proba(draw.test()[0]).astype(float).round(6)}
+
+
+def fit_and_locate(method: Method, draw: Photos) -> dict[str, Any]:
+    """As `fit_and_predict`, with the centre of each winning window if the method has one."""
+    if method.name in OUR_SETTINGS:
+        runner.prepare_jax()
+    classifier, start = method.loader()(draw.seed, draw.name), time.process_time()
+    classifier.fit(*draw.training())
+    result: dict[str, Any] = {"core_seconds": time.process_time() - start}
+    if method.name not in OUR_SETTINGS:
+        return result | {"probabilities": classifier.predict_proba(draw.test()[0]).round(6)}
+    from poolcnn import locate
+    from poolcnn.judging.summary import describe_choice
+
+    answers = locate(classifier, draw.test()[0])
+    return result | {
+        "probabilities": np.round([each.probabilities for each in answers], 6),
+        "centres": np.reshape([each.window for each in answers], (-1, 2, 2)).mean(axis=1).round(1),
+        "unlike": sum(each.unlike for each in answers),
+        "choice": describe_choice(classifier.model_),
+    }
 
 
 def cold_fit(method: Method, draw: Draw) -> dict[str, Any]:
     (cores,) = processes.all_cores()
     with processes.fresh([cores]) as side_by_side:
-        (seconds,) = side_by_side(import_and_fit, [(method, draw.seed, *draw.training())])
+        (seconds,) = side_by_side(
+            import_and_fit, [(method, draw.seed, draw.name, *draw.training())]
+        )
     return seconds | {"cores": len(cores)}
 
 
-def _job(function: Any, method: Method, draw: Draw) -> Job:
+def _job(function: Any, method: Method, draw: Draw | Photos) -> Job:
     labels = {"name": method.name, "set": draw.name, "n": draw.size, "seed": draw.seed}
     return Job(function, {"method": method, "draw": draw}, labels)

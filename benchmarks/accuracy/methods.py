@@ -3,49 +3,53 @@
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any, Protocol
-
-import numpy as np
+from typing import Any
 
 TITLES = {
     "hog": "HOG + SVM",
     "cnn": "PyTorch CNN",
-    "pretrained": "Pretrained ResNet-50",
     "poolcnn": "poolcnn",
     "poolcnn-4": "poolcnn, 4 networks",
+    "pretrained": "ResNet-50 probe",
+    "dinov2": "DINOv2 probe",
+    "resnet18": "ResNet-18, fine-tuned",
+    "poolcnn-pretrained": "poolcnn, pretrained",
 }
-OUR_NETWORKS = {"poolcnn": 1, "poolcnn-4": 4}
-
-
-class Classifier(Protocol):
-    """Takes `uint8` images, and labels that count from 0."""
-
-    def fit(self, images: np.ndarray, labels: np.ndarray, /) -> Any: ...
-
-    def predict_proba(self, images: np.ndarray, /) -> np.ndarray: ...
+OUR_SETTINGS: dict[str, dict[str, Any]] = {
+    "poolcnn": {},
+    "poolcnn-4": {"n_networks": 4},
+    "poolcnn-pretrained": {"pretrained": True},
+}
+PRETRAINED = ("pretrained", "dinov2", "resnet18", "poolcnn-pretrained")
+SETS_WITH_WRITING = ("svhn_4_9", "digits")  # a mirror changes their classes
 
 
 @dataclass(frozen=True)
 class Method:
-    """One of `TITLES`, and the file in which the pretrained peer may keep its features."""
+    """One of `TITLES`, and the file in which a probe may keep its features."""
 
     name: str
     feature_cache: Path | None = field(default=None, repr=False)
 
-    def loader(self) -> Callable[[int], Classifier]:
-        """Import the method, and return what makes its classifier from a seed."""
+    def loader(self) -> Callable[[int, str], Any]:
+        """Import the method, and return what makes its classifier from a seed and a set's name."""
         if self.name == "hog":
             from .hog import HogSvm
 
-            return lambda seed: HogSvm()
+            return lambda *_: HogSvm()
         if self.name == "cnn":
             from .cnn import TorchCnn
 
-            return TorchCnn
-        if self.name == "pretrained":
-            from .pretrained import PretrainedResNet
+            return lambda seed, name: TorchCnn(seed, mirror=name not in SETS_WITH_WRITING)
+        if self.name == "resnet18":
+            from .finetuned import FineTuned
 
-            return lambda seed: PretrainedResNet(self.feature_cache)
+            return lambda seed, name: FineTuned(seed, mirror=name not in SETS_WITH_WRITING)
+        if self.name in ("pretrained", "dinov2"):
+            from .pretrained import Probe, dinov2_features, resnet_features
+
+            embed = dinov2_features if self.name == "dinov2" else resnet_features
+            return lambda *_: Probe(embed, self.feature_cache)
         from poolcnn import PoolCNNClassifier
 
-        return lambda seed: PoolCNNClassifier(n_networks=OUR_NETWORKS[self.name], random_state=seed)
+        return lambda seed, _: PoolCNNClassifier(random_state=seed, **OUR_SETTINGS[self.name])

@@ -1,77 +1,106 @@
-"""The features of a ResNet-50 pretrained on ImageNet, then logistic regression."""
+"""The features of a frozen, pretrained network, then logistic regression."""
 
 import contextlib
 import functools
 import hashlib
 import sqlite3
+from collections.abc import Callable
 from pathlib import Path
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
 import torch
 from sklearn.linear_model import LogisticRegression
-from sklearn.model_selection import GridSearchCV
+from sklearn.model_selection import GridSearchCV, StratifiedGroupKFold
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
-from transformers import ResNetForImageClassification
+from transformers import Dinov2Model, ResNetForImageClassification
 
-MODEL = "microsoft/resnet-50"
-SIDE = 128
-BATCH_SIZE = 16
+from poolcnn import read_image
+
+RESNET_SIDE = 128
+# DINOv2 reads an image at its own area, but at least this many patches and at most that many.
+PATCH, PATCHES = 14, (16**2, 22**2)
 IMAGENET_MEAN = torch.tensor([0.485, 0.456, 0.406])[:, None, None]
 IMAGENET_DEVIATION = torch.tensor([0.229, 0.224, 0.225])[:, None, None]
 
 
+def pixels_of(image: Any) -> np.ndarray:
+    """A path or a `uint8` array as (H, W, C) with white at 1."""
+    return np.atleast_3d(np.float32(image / 255) if np.ndim(image) else read_image(image))
+
+
+def as_input(pixels: np.ndarray, size: Any) -> torch.Tensor:
+    """One image at this size, in ImageNet's colours, as (1, 3, H, W)."""
+    x = torch.tensor(pixels).permute(2, 0, 1)[None]
+    x = torch.nn.functional.interpolate(x, size, mode="bilinear", antialias=True)
+    return (x - IMAGENET_MEAN) / IMAGENET_DEVIATION
+
+
 @functools.cache
-def backbone() -> torch.nn.Module:
+def _resnet() -> torch.nn.Module:
     """The network without its head, and with batch normalisation folded in for speed."""
-    model = ResNetForImageClassification.from_pretrained(MODEL).resnet.eval()
+    model = ResNetForImageClassification.from_pretrained("microsoft/resnet-50").resnet.eval()
     for layer in [each for each in model.modules() if hasattr(each, "normalization")]:
         layer.convolution = torch.nn.utils.fuse_conv_bn_eval(layer.convolution, layer.normalization)
         layer.normalization = torch.nn.Identity()
     return model.to(memory_format=torch.channels_last)
 
 
-def embed(images: np.ndarray) -> np.ndarray:
-    """2,048 features for each `uint8` image, grey or colour."""
-    pixels = torch.tensor(images.reshape(*images.shape[:3], -1)).permute(0, 3, 1, 2) / 255
-    enlarged = torch.nn.functional.interpolate(pixels, SIDE, mode="bilinear")
-    x = ((enlarged - IMAGENET_MEAN) / IMAGENET_DEVIATION).to(memory_format=torch.channels_last)
-    model = backbone()
-    with torch.inference_mode():
-        return model(x).pooler_output.flatten(1).numpy()
+@functools.cache
+def _dinov2() -> torch.nn.Module:
+    return Dinov2Model.from_pretrained("facebook/dinov2-small").eval()
 
 
-def features(images: np.ndarray, cache: Path | None) -> np.ndarray:
-    """Like `embed`, but an image that the cache file has seen is not computed again."""
-    keys = [hashlib.sha256(f"{MODEL} {SIDE}".encode() + x.tobytes()).digest() for x in images]
-    with contextlib.closing(sqlite3.connect(cache or ":memory:", timeout=60)) as store:
-        store.execute("CREATE TABLE IF NOT EXISTS features (key BLOB PRIMARY KEY, value BLOB)")
-        known = {key for (key,) in store.execute("SELECT key FROM features")}
-        missing = [index for index, key in enumerate(keys) if key not in known]
-        for start in range(0, len(missing), BATCH_SIZE):
-            batch = missing[start : start + BATCH_SIZE]
-            rows = [
-                (keys[i], v.tobytes()) for i, v in zip(batch, embed(images[batch]), strict=True)
-            ]
-            with store:
-                store.executemany("INSERT OR IGNORE INTO features VALUES (?, ?)", rows)
-        query = "SELECT value FROM features WHERE key = ?"
-        values = [store.execute(query, (key,)).fetchone()[0] for key in keys]
-    return np.stack([np.frombuffer(value, np.float32) for value in values])
+def resnet_features(pixels: np.ndarray) -> torch.Tensor:
+    """The 2,048 means of ResNet-50's last map."""
+    x = as_input(pixels, RESNET_SIDE).to(memory_format=torch.channels_last)
+    return _resnet()(x).pooler_output.flatten()
 
 
-class PretrainedResNet:
-    """The regression's penalty is cross-validated."""
+def dinov2_features(pixels: np.ndarray) -> torch.Tensor:
+    """The class token and the mean of the patches' tokens."""
+    area = pixels.shape[0] * pixels.shape[1] / PATCH**2
+    factor = (np.clip(area, *PATCHES) / area) ** 0.5
+    size = [max(round(side * factor / PATCH), 1) * PATCH for side in pixels.shape[:2]]
+    tokens = _dinov2()(as_input(pixels, size)).last_hidden_state[0]
+    return torch.cat([tokens[0], tokens[1:].mean(dim=0)])
 
-    def __init__(self, cache: Path | None) -> None:
-        self.cache = cache
 
-    def fit(self, images: np.ndarray, labels: np.ndarray) -> Self:
-        head = make_pipeline(StandardScaler(), LogisticRegression(max_iter=1000))
-        penalties = {"logisticregression__C": [1e-3, 1e-2, 1e-1, 1]}
-        self.head = GridSearchCV(head, penalties, cv=3).fit(features(images, self.cache), labels)
+class Probe:
+    """The regression's classes count alike, and its penalty is cross-validated by specimen."""
+
+    def __init__(self, embed: Callable[[np.ndarray], torch.Tensor], cache: Path | None) -> None:
+        self.embed, self.cache = embed, cache
+
+    def fit(self, images: Any, labels: np.ndarray, groups: np.ndarray | None = None) -> Self:
+        regression = LogisticRegression(max_iter=1000, class_weight="balanced")
+        search = GridSearchCV(
+            make_pipeline(StandardScaler(), regression),
+            {"logisticregression__C": [1e-3, 1e-2, 1e-1, 1]},
+            scoring="balanced_accuracy",
+            cv=StratifiedGroupKFold(3),
+        )
+        specimens = np.arange(len(labels)) if groups is None else groups
+        self.head = search.fit(self.features(images), labels, groups=specimens)
         return self
 
-    def predict_proba(self, images: np.ndarray) -> np.ndarray:
-        return self.head.predict_proba(features(images, self.cache))
+    def predict_proba(self, images: Any) -> np.ndarray:
+        return self.head.predict_proba(self.features(images))
+
+    def features(self, images: Any) -> np.ndarray:
+        """An image that the cache file has seen under this very source is not computed again."""
+        source, rows = Path(__file__).read_bytes() + self.embed.__name__.encode(), []
+        with contextlib.closing(sqlite3.connect(self.cache or ":memory:", timeout=60)) as store:
+            store.execute("CREATE TABLE IF NOT EXISTS features (key BLOB PRIMARY KEY, value BLOB)")
+            for pixels in map(pixels_of, images):
+                key = hashlib.sha256(
+                    source + f"{pixels.shape}".encode() + pixels.tobytes()
+                ).digest()
+                row = store.execute("SELECT value FROM features WHERE key = ?", (key,)).fetchone()
+                if row is None:
+                    with torch.inference_mode(), store:
+                        row = (self.embed(pixels).numpy().tobytes(),)
+                        store.execute("INSERT OR IGNORE INTO features VALUES (?, ?)", (key, *row))
+                rows.append(np.frombuffer(row[0], np.float32))
+        return np.stack(rows)

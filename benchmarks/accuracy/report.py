@@ -1,63 +1,161 @@
 """The tables of errors, calibration and fit times."""
 
-from collections.abc import Mapping, Sequence
+from collections import Counter
+from collections.abc import Callable, Sequence
+from operator import attrgetter, itemgetter
 from types import SimpleNamespace
 from typing import Any
 
 import numpy as np
 
 from benchmarks.results import Record, select
-from benchmarks.tables import MISSING, Table, cost, median_iqr
+from benchmarks.tables import Table, cost, median_iqr
 from poolcnn.judging.evaluation import Evaluation, evaluate
 
 from .jobs import COLD_SIZE, PRETRAINED_TEST_SIZE
 from .methods import TITLES
 
-RIVALS = ("hog", "cnn")
+# Each of our methods, and the peers that start from what it starts from.
+RIVALS = {
+    "poolcnn": ("hog", "cnn"),
+    "poolcnn-4": ("hog", "cnn"),
+    "poolcnn-pretrained": ("pretrained", "dinov2", "resnet18"),
+}
 MEASURES = {
     "error": "Test error",
     "brier_score": "Brier score",
     "calibration_error": "Calibration error",
 }
 
+Rows = dict[tuple[str, int], dict[str, list[Any]]]  # for each set and size, each method's values
+
 
 def errors(records: Sequence[Record]) -> list[str | Table]:
     """A table for each measure, with a row for each set and size, and the comparison of errors."""
-    scores: dict[tuple[str, int], dict[str, list[Evaluation]]] = {}
-    for record in records:
-        row = scores.setdefault((record["set"], record["n"]), {name: [] for name in TITLES})
-        row[record["name"]].append(_evaluate(record))
-
+    if not records:
+        return []
+    scores = _rows(records, _evaluate)
     parts: list[str | Table] = [
-        "Median (interquartile range) [draws]. The pretrained peer is scored on the first "
+        "Median (interquartile range) [draws]. Pretrained methods are scored on the first "
         f"{PRETRAINED_TEST_SIZE} test images. {cost(records)}"
     ]
     for measure, title in MEASURES.items():
-        rows = [
-            [name, str(size), *map(median_iqr, _values(row, measure).values())]
-            for (name, size), row in scores.items()
+        parts += [f"## {title}", _table(measure, scores, attrgetter(measure))]
+    return parts + _standings("standing", scores, "error")
+
+
+def photos(records: Sequence[Record]) -> list[str | Table]:
+    """The balanced errors on large images, the windows on the defect, the times and the choices."""
+    if not records:
+        return []
+    scores, ours = _rows(records, _evaluate), [each for each in records if "choice" in each.result]
+    located = _rows(ours, lambda record: record["draw"].hits(np.array(record["centres"])))
+    fixed = {each["set"]: each["draw"] for each in ours}
+    places = [
+        [
+            name,
+            TITLES[method],
+            median_iqr([float(np.mean(each)) for each in hits], 2),
+            f"{np.mean(point):.2f}",
         ]
-        parts += [f"## {title}", Table(measure, ["Set", "n", *TITLES.values()], rows)]
-    rows = [[name, str(n), *standing(_values(row, "error"))] for (name, n), row in scores.items()]
-    header = ["Set", "n", "Better peer", "poolcnn's error is", "Change with 4 networks"]
-    return [*parts, "## Against HOG + SVM and the PyTorch CNN", Table("standing", header, rows)]
+        for (name, _), row in located.items()
+        if (point := fixed[name].hits_of_a_fixed_point())
+        for method, hits in row.items()
+    ]
+    choices = [
+        [
+            each["set"],
+            str(each["seed"]),
+            each["choice"],
+            f"{each['unlike']} of {len(each['centres'])}",
+        ]
+        for each in sorted(ours, key=lambda each: each["set"])
+    ]
+    return [
+        "## Large images: balanced test error",
+        f"Median (interquartile range) [seeds]. {cost(records)}",
+        _table("photos", scores, attrgetter("balanced_error")),
+        *_standings("photos_standing", scores, "balanced_error"),
+        "## Windows on the defect",
+        Table("photos_windows", ["Set", "Method", "Share", "Best fixed point"], places),
+        "## Core-seconds of a fit",
+        _table("photos_times", _rows(records, itemgetter("core_seconds")), float, digits=0),
+        "## What poolcnn chose",
+        Table(
+            "photos_choices", ["Set", "Seed", "Choice", "Test images flagged as unlike"], choices
+        ),
+    ]
 
 
-def standing(found: Mapping[str, Sequence[float]]) -> list[str]:
-    """The better rival, our error beside its, and the change from it with four networks.
+def standing(ours: Sequence[float], theirs: Sequence[float], standard_error: float) -> str:
+    """Whether our median error wins, ties or loses.
 
-    The spread is the larger of the two methods' interquartile ranges.
+    A difference counts if it exceeds the test set's standard error and both interquartile ranges.
     """
-    if not all(found[name] for name in (*RIVALS, "poolcnn")):
-        return [MISSING] * 3
-    median = {name: np.median(values) for name, values in found.items() if values}
-    rival = min(RIVALS, key=lambda name: median[name])
-    spread = max(np.ptp(np.percentile(found[name], [25, 75])) for name in (rival, "poolcnn"))
-    excess = median["poolcnn"] - median[rival]
-    verdict = "no higher" if excess <= 0 else "within the spread" if excess <= spread else "higher"
-    comparable = "poolcnn-4" in median and median[rival] > 0
-    change = f"{median['poolcnn-4'] / median[rival] - 1:+.0%}" if comparable else MISSING
-    return [TITLES[rival], f"{verdict} ({excess:+.3f})", change]
+    spread = max(
+        standard_error, *(np.ptp(np.percentile(each, [25, 75])) for each in (ours, theirs))
+    )
+    excess = np.median(ours) - np.median(theirs)
+    return "win" if excess < -spread else "loss" if excess > spread else "tie"
+
+
+def _standings(name: str, scores: Rows, measure: str) -> list[str | Table]:
+    rows, counts = [], {method: Counter[str]() for method in RIVALS}
+    for (data_set, size), row in scores.items():
+        found = {method: [getattr(e, measure) for e in each] for method, each in row.items()}
+        for method, rivals in RIVALS.items():
+            if method in found and (present := [each for each in rivals if each in found]):
+                rival = min(present, key=lambda each: np.median(found[each]))
+                noise = max(_standard_error(row[each][0], measure) for each in (method, rival))
+                verdict = standing(found[method], found[rival], noise)
+                excess = np.median(found[method]) - np.median(found[rival])
+                counts[method][verdict] += 1
+                rows.append(
+                    [
+                        data_set,
+                        str(size),
+                        TITLES[method],
+                        TITLES[rival],
+                        f"{verdict} ({excess:+.3f})",
+                    ]
+                )
+    totals = [
+        f"{TITLES[method]}: {count['win']} won, {count['tie']} tied, {count['loss']} lost."
+        for method, count in counts.items()
+        if count
+    ]
+    header = ["Set", "n", "Ours", "Best peer", "Outcome"]
+    return ["## Against the best peer", Table(name, header, rows), *totals] if rows else []
+
+
+def _standard_error(evaluation: Evaluation, measure: str) -> float:
+    """That of the error or of the balanced error, if the test images were drawn anew."""
+    if measure == "error":
+        return (evaluation.error * (1 - evaluation.error) / evaluation.count) ** 0.5
+    recalls, sizes = np.array([*evaluation.recall.values()]), evaluation.confusion.sum(axis=1)
+    return float((recalls * (1 - recalls) / sizes[sizes > 0]).sum() ** 0.5 / len(recalls))
+
+
+def _rows(records: Sequence[Record], value: Callable[[Record], Any]) -> Rows:
+    rows: Rows = {}
+    for record in records:
+        row = rows.setdefault((record["set"], record["n"]), {})
+        row.setdefault(record["name"], []).append(value(record))
+    return rows
+
+
+def _table(name: str, rows: Rows, measure: Callable[[Any], float], digits: int = 3) -> Table:
+    """A column for each method that has a result."""
+    methods = [method for method in TITLES if any(method in row for row in rows.values())]
+    cells = [
+        [
+            data_set,
+            str(size),
+            *(median_iqr([*map(measure, row.get(m, []))], digits) for m in methods),
+        ]
+        for (data_set, size), row in rows.items()
+    ]
+    return Table(name, ["Set", "n", *(TITLES[method] for method in methods)], cells)
 
 
 def times(records: Sequence[Record]) -> list[str | Table]:
@@ -67,7 +165,8 @@ def times(records: Sequence[Record]) -> list[str | Table]:
     cnn = {record["set"]: record for record in select(records, name="cnn")}
     rows = []
     for name, title in TITLES.items():
-        found = select(records, name=name)
+        if not (found := select(records, name=name)):
+            continue
         pairs = [(record, cnn[record["set"]]) for record in found if record["set"] in cnn]
         columns = (
             [record["fit"] for record in found],
@@ -92,7 +191,3 @@ def _evaluate(record: Record) -> Evaluation:
         classes_=np.arange(probabilities.shape[1]), predict_proba=lambda _: probabilities
     )
     return evaluate(answers, *record["draw"].test())
-
-
-def _values(row: Mapping[str, Sequence[Evaluation]], measure: str) -> dict[str, list[float]]:
-    return {name: [getattr(each, measure) for each in found] for name, found in row.items()}

@@ -1,9 +1,13 @@
+import json
+
 import numpy as np
 import pytest
+from PIL import Image
 
 from benchmarks.accuracy import __main__ as accuracy
 from benchmarks.accuracy.draws import draws
 from benchmarks.accuracy.methods import Method
+from benchmarks.accuracy.photos import photo_sets
 from benchmarks.accuracy.report import standing
 
 
@@ -20,25 +24,18 @@ def test_draws_differ_by_seed_and_never_hold_a_test_image():
 
 
 @pytest.mark.parametrize(
-    ("ours", "verdict"),
-    [(0.09, "no higher (-0.010)"), (0.11, "within the spread (+0.010)"), (0.13, "higher (+0.030)")],
+    ("ours", "standard_error", "verdict"),
+    [(0.07, 0, "win"), (0.09, 0, "tie"), (0.1, 0, "tie"), (0.13, 0, "loss"), (0.07, 0.04, "tie")],
 )
-def test_our_error_is_set_against_the_better_rival(ours, verdict):
-    errors = {
-        "hog": [0.3] * 3,
-        "cnn": [0.08, 0.1, 0.12],
-        "pretrained": [0.01] * 3,
-        "poolcnn": [ours] * 3,
-        "poolcnn-4": [0.075] * 3,
-    }
-    assert standing(errors) == ["PyTorch CNN", verdict, "-25%"]
+def test_only_a_difference_beyond_the_spread_wins_or_loses(ours, standard_error, verdict):
+    assert standing([ours] * 3, [0.08, 0.1, 0.12], standard_error) == verdict
 
 
 def test_a_method_is_scored_once_and_again_only_on_request(tmp_path, monkeypatch, capsys):
     seeds = []
 
     class AlwaysThree:
-        def __init__(self, seed):
+        def __init__(self, seed, name):
             seeds.append(seed)
 
         def fit(self, images, labels):
@@ -53,4 +50,30 @@ def test_a_method_is_scored_once_and_again_only_on_request(tmp_path, monkeypatch
         accuracy.main([*options.split(), "--out", str(tmp_path), *extra])
     assert seeds == [0, 1, 0, 1]
     error = np.mean(draws("digits", None, [20], count=1)[0].test()[1] != 3)
-    assert f"| digits | 20 | {error:.3f} (0.000) [2] | – |" in capsys.readouterr().out
+    assert f"| digits | 20 | {error:.3f} (0.000) [2] |" in capsys.readouterr().out
+
+    # A line of release 0.1.0 names no code, and is reported as that of other code.
+    path = tmp_path / "errors.hog.jsonl"
+    line = json.loads(path.read_text().splitlines()[0])
+    line["job"] = {name: line["job"][name] for name in ("task", "settings")} | {"version": "0.1.0"}
+    path.write_text(
+        json.dumps({name: line[name] for name in ("job", "result", "seconds", "hardware")})
+    )
+    accuracy.main([*options.split(), "--out", str(tmp_path), "--report-only"])
+    report = capsys.readouterr().out
+    assert f"{error:.3f} (0.000) [1] |" in report
+    assert "results of other code" in report
+
+
+def test_windows_are_scored_against_the_masks_and_a_fixed_point(tmp_path):
+    (folder := tmp_path / "parts" / "masks").mkdir(parents=True)
+    for index, place in enumerate([(10, 10), (10, 12), (30, 90)]):
+        mask = np.zeros((40, 100), np.uint8)
+        mask[place] = 255
+        for path in (folder, folder.parent):
+            Image.fromarray(mask).save(path / f"{index}.png")
+    for name in ("train", "test"):
+        (folder.parent / f"{name}.csv").write_text("path,label\n0.png,a\n1.png,a\n2.png,b\n")
+    (photos,) = photo_sets(tmp_path, None, seeds=1)
+    assert photos.hits(np.array([[10, 15], [10, 18], [30, 90]])) == [True, False, True]
+    assert photos.hits_of_a_fixed_point() == [True, True, False]
