@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field, replace
-from functools import cache, partial
+from functools import cache
 from typing import Any, NamedTuple
 
 import jax
@@ -13,7 +13,6 @@ from jax import Array
 from jax.flatten_util import ravel_pytree
 from jax.typing import ArrayLike
 
-from ..kernels.platforms import quick_jit
 from ..networks.network import Network
 from .losses import Loss
 from .normalization import fold, moments_on, normalized_outputs
@@ -180,6 +179,11 @@ def _packing(method: Method) -> Callable[[Any], tuple[Any, Callable]]:
     return (lambda tree: (tree, lambda same: same)) if method.optimizer else ravel_pytree
 
 
-@partial(quick_jit, static_argnames="method")
 def _optimizer_state(weights: Any, method: Method) -> Any:
-    return _optimizer(method).init(_packing(method)(weights)[0])
+    if method.optimizer:
+        return method.optimizer.init(weights)
+    # AdamW starts from zeros, and NumPy makes those without compiling anything.
+    leaves = jax.tree.leaves(weights)
+    vector = np.zeros(sum(leaf.size for leaf in leaves), np.result_type(*leaves))
+    shapes = jax.eval_shape(_adamw(method.weight_decay).init, vector)
+    return jax.tree.map(lambda each: np.zeros(each.shape, each.dtype), shapes)

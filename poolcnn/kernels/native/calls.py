@@ -81,7 +81,7 @@ def launch(
         size = prod(outputs[0].shape)
         own = tasks[:, None] * size * (np.arange(len(buffers)) >= len(inputs))
         plan, cleared = replace(plan, starts=plan.starts + own), count * size
-        shapes = [(count, *shape) for shape in shapes]
+        shapes = [(count, *shape) if count > 1 else shape for shape in shapes]
     sizes = [*(operand.size for operand in operands), *map(prod, shapes)]
     plan.check(np.subtract(sizes, overreach).tolist())
     assert len(buffers) <= xla.MOST_BUFFERS
@@ -107,6 +107,4 @@ def launch(
         input_layouts=[None, *(each.order for each in inputs)],
         output_layouts=[each.order for each in outputs],
     )(program.astype(np.int32), *operands)
-    if sums:
-        return [x.sum(axis=0) if count > 1 else jax.lax.squeeze(x, [0]) for x in results]
-    return list(results)
+    return [x.sum(axis=0) if sums and count > 1 else x for x in results]

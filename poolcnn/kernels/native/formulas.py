@@ -12,7 +12,7 @@ from .plans import Plan
 
 CHANNEL, IMAGE, POSITION = range(3)
 # The maps are taken in portions of this many numbers, channel by channel within each.
-PORTION = 2**13
+PORTION = 2**11
 
 
 def run(

@@ -29,8 +29,8 @@ ROW, COLUMN, IMAGE, TAP_ROW, TAP_COLUMN, IN_CHANNEL, OUT_CHANNEL = range(7)
 FIRST, SECOND = 0, 1
 
 # A weight gradient goes through its maps once for each block, so it takes them in portions of this
-# many numbers, which stay in the fastest cache.
-PORTION = 2**13
+# many numbers, which stay in the cache.
+PORTION = 2**14
 LONGEST_BLOCK = 8
 
 
