@@ -20,6 +20,8 @@ nav:
   - Tour: index.md
   - Your images:
       - classifier.md
+      - inspection.md
+      - large-images.md
       - data.md
       - command-line.md
       - model-files.md

@@ -12,6 +12,8 @@ TOP_DOWN = (
     "poolcnn.classifier",
     "poolcnn.data",
     "poolcnn.inputs",
+    "poolcnn.backbones",
+    "poolcnn.windows",
     "poolcnn.training",
     "poolcnn.networks",
     "poolcnn.layers",

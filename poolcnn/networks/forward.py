@@ -1,12 +1,13 @@
 """The forward pass. It computes only the positions that can reach the output."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from math import prod
 
 from jax import Array
 
 from ..checks import Shape
 from ..kernels.cutting import Tile, cut, cut_tile
+from ..kernels.pointwise import gate
 from ..layers.grids import Grid, pooled_shape, shape_of
 from ..layers.kinds import Conv, Layer
 from ..layers.weights import Weights
@@ -56,18 +57,35 @@ def run_layers(
 ) -> Array:
     """The leading `shape` of the last map, (C, rows, columns, N), from images (N, H, W, C).
 
-    A normaliser takes the place of each bias and ReLU. It waits until the poolings that commute
-    with it have shrunk the map. Given a tile, only its images are computed.
+    Given a tile, only its images are computed.
     """
     grids = needed_grids(layers, shape_of(images), shape)
     extent = grids[0].extent(1, shape_of(images))
-    x = grids[0].take(cut_tile(images, extent, tile) if tile else cut(images, extent))
+    x = cut_tile(images, extent, tile) if tile else cut(images, extent)
+    return run_on_map(layers, grids[0].take(x), grids, normalizer)
+
+
+def run_on_map(
+    layers: Sequence[Layer],
+    x: Array,
+    grids: Sequence[Grid],
+    normalizer: Normalizer | None = None,
+    masks: Mapping[int, Array] | None = None,
+) -> Array:
+    """The last of `grids`, from a map that holds the first.
+
+    A normaliser takes the place of each bias and ReLU. It waits until the poolings that commute
+    with it have shrunk the map. A layer that has a mask, by its index, gives zero outside it.
+    """
     waiting: Weights | None = None
-    for layer, given, wanted in zip(layers, grids, grids[1:], strict=False):
+    for index, layer in enumerate(layers):
+        given, wanted = grids[index : index + 2]
         if normalizer and waiting is not None and not layer.commutes_with_relu:
             x, waiting = normalizer(x, waiting), None
         if normalizer and isinstance(layer, Conv):
             x, waiting = layer.sums(x, given, wanted), layer.bias
         else:
             x = layer.forward(x, given, wanted)
+        if masks and index in masks:
+            (x,) = gate(masks[index].astype(x.dtype), x, shape=x.shape)
     return normalizer(x, waiting) if normalizer and waiting is not None else x

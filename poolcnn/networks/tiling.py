@@ -26,10 +26,10 @@ from .staging import ALIGNMENT, aligned_array, is_aligned
 
 # How many numbers the largest map may hold: of a tile on a CPU, of a chunk there, and at all.
 TILE_VALUES, CHUNK_VALUES, MOST_VALUES = 2**16, 2**21, 2**25
-# Larger tiles were no faster on the paper's grid, and smaller chunks were slower.
+# Tiny images would otherwise make tiles and chunks so long that a few images wait for the rest.
+LARGEST_CPU_TILE, MOST_IMAGES = 64, 1024
 # Narrow or small maps fill a CPU's vectors only with this many images side by side.
 SIDE_BY_SIDE, SMALL_MAP = 16, 2**15
-LARGEST_CPU_TILE, MOST_IMAGES = 64, 1024
 
 
 def in_tiles(
@@ -71,9 +71,8 @@ def in_chunks(program: Callable[..., Array], net: Any, images: np.ndarray) -> Ar
                 count = len(part)
                 if count < size or not is_aligned(part):
                     staged[:count], part = part, staged
-                    staged[count : count + max(count, LARGEST_CPU_TILE)] = (
-                        0  # these are computed too
-                    )
+                    # The rest of the last tile is computed too, and should hold no old NaN.
+                    staged[count : count + max(count, LARGEST_CPU_TILE)] = 0
                 results.append(np.asarray(program(net, part, count))[:count])
         return results
 
@@ -134,11 +133,8 @@ def _apply(
         )
 
     empty = jnp.zeros((len(images), *result[0]), result[1])
-    return [
-        lax.fori_loop(
-            0, ((len(images) if count is None else count) + size - 1) // size, body, empty
-        )
-    ]
+    tiles = ((len(images) if count is None else count) + size - 1) // size
+    return [lax.fori_loop(0, tiles, body, empty)]
 
 
 _tiled = Operation(

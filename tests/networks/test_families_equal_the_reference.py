@@ -6,8 +6,8 @@ from hypothesis import strategies as st
 from numpy.testing import assert_allclose, assert_array_equal
 
 from poolcnn import FAMILIES, Network, PoolCNN, Selection
-from poolcnn.networks import outputs as winners
 from poolcnn.networks.families import admissible_pools
+from poolcnn.networks.winners import fields_are_cheaper
 from theory import reference
 
 from .draws import inner, like, lively, seeds, slope
@@ -134,7 +134,7 @@ def test_the_gradient_in_a_winners_field_that_crosses_the_border(family):
     net = lively(PoolCNN(family, 2, (2, 3), 2, pools).random_network(0), rng)
     images = rng.normal(size=(6, 37, 40))
     images[:3, -2:, -3:] += 9
-    assert winners._winners_are_cheaper(net.layers, (37, 40), net.map_shape((37, 40)))
+    assert fields_are_cheaper(net.layers, (37, 40), net.map_shape((37, 40)))
     assert np.ptp(assert_matches_reference(net, images, rng)) > 0
 
 
