@@ -103,7 +103,7 @@ def _with_end_marker(file: BinaryIO, at_least: int | None) -> Decoded | None:
     ways, and it is whole if both give the same picture.
     """
     file.seek(0)
-    content = file.read()
+    content = file.read().removesuffix(_JPEG_END[:1])
     endings = (filler * 64 + _JPEG_END for filler in (b"\x00", b"\x6d"))
     images = (_identified(io.BytesIO(content + ending), content[:16]) for ending in endings)
     first, second = (_decoded(_drafted(image, at_least)) for image in images)

@@ -1,27 +1,30 @@
 """TIFF files, read by tifffile."""
 
+from dataclasses import replace
 from typing import Any, BinaryIO
 
 import numpy as np
 import tifffile
-from tifffile import EXTRASAMPLE, PHOTOMETRIC
+from PIL import Image
+from tifffile import COMPRESSION, EXTRASAMPLE, PHOTOMETRIC, PLANARCONFIG
 
 from .decoded import Decoded, Header, Opened, has_own_scale, upright_shape, white_of
+from .pillow import open_image
 
 # tifffile names axes by letters: Y and X are rows and columns, C and S channels, and T is time.
 _CHANNEL_AXES, _IMAGE_AXES = "CS", "YXCS"
 
 
 def open_tiff(file: BinaryIO) -> Opened | None:
-    """Open a grey, RGB or multi-channel TIFF. None for a palette, CMYK and the like."""
-    series, *others = tifffile.TiffFile(file).series
+    """Open a grey, RGB, CMYK or multi-channel TIFF. None for a palette, Lab and the like."""
+    series, *others = sorted(tifffile.TiffFile(file).series, key=lambda s: s.keyframe.is_reduced)
     page = series.keyframe
-    if page.photometric not in (PHOTOMETRIC.MINISBLACK, PHOTOMETRIC.MINISWHITE, PHOTOMETRIC.RGB):
-        return None
     if series.dtype.kind not in "buif":
         raise ValueError(f"its values are of the type {series.dtype}")
     axes = list(zip(series.axes, series.shape, strict=True))
     channels = int(np.prod([size for axis, size in axes if axis in _CHANNEL_AXES]))
+    if not _is_plain(page, channels):
+        return None
     pages = int(np.prod([size for axis, size in axes if axis not in _IMAGE_AXES + "T"]))
     pages *= 1 + sum(other.shape == series.shape for other in others)
     if pages > 1 and channels == 1:
@@ -38,6 +41,8 @@ def open_tiff(file: BinaryIO) -> Opened | None:
         pixels = _in_full_range(_first_image(series), page.bitspersample)
         colours, alpha = (pixels[..., :-1], pixels[..., -1]) if has_alpha else (pixels, None)
         white = white_of(pixels.dtype)
+        if has_alpha and kinds[-1] == EXTRASAMPLE.UNASSALPHA:
+            alpha = _opacity(pixels[..., -1])
         if has_alpha and kinds[-1] == EXTRASAMPLE.ASSOCALPHA:  # already multiplied by the opacity
             colours, alpha = (
                 np.minimum(colours, pixels[..., -1:]) + (white - pixels[..., -1:]),
@@ -47,9 +52,49 @@ def open_tiff(file: BinaryIO) -> Opened | None:
             colours = 1 - colours if colours.dtype.kind == "f" else ~colours
         return Decoded(colours, alpha, orientation, page.tags.valueof("InterColorProfile"))
 
+    def decode_inks(_: int | None) -> Decoded:
+        inks = decode(None)
+        levels = np.rint(inks.colours * np.float32(255 / white_of(inks.colours.dtype)))
+        image = Image.frombytes("CMYK", levels.shape[1::-1], levels.astype(np.uint8).tobytes())
+        image.info["icc_profile"] = inks.profile
+        return replace(open_image(image).decode(None), orientation=orientation)
+
     shape = upright_shape(page.imagelength, page.imagewidth, orientation)
+    if page.photometric == PHOTOMETRIC.SEPARATED:
+        return Opened(Header(shape, 3, np.dtype(np.uint8)), decode_inks)
     dtype = np.dtype(np.uint8 if series.dtype.kind == "b" else series.dtype)
     return Opened(Header(shape, channels - has_alpha, dtype), decode)
+
+
+def _is_plain(page: Any, channels: int) -> bool:
+    """Whether tifffile's values are levels of light or of the four inks."""
+    match page.photometric:
+        case PHOTOMETRIC.PALETTE:  # in a stack of channels, it only tints the display
+            return channels > 1 and not page.extrasamples
+        case PHOTOMETRIC.YCBCR:  # the JPEG decoder gives RGB
+            return bool(
+                page.compression == COMPRESSION.JPEG and page.planarconfig == PLANARCONFIG.CONTIG
+            )
+        case PHOTOMETRIC.SEPARATED:
+            return channels == 4
+    return page.photometric in (PHOTOMETRIC.MINISBLACK, PHOTOMETRIC.MINISWHITE, PHOTOMETRIC.RGB)
+
+
+def _opacity(alpha: np.ndarray) -> np.ndarray | None:
+    """The channel that is marked as opacity, or None if it is opaque on another scale, as 4,095 is.
+
+    Some writers put that mark on every fourth channel, which would fade the other three to white.
+    """
+    white, top = white_of(alpha.dtype), alpha.max()
+    if alpha.dtype == np.uint8 or top in (0, white):
+        return alpha
+    if alpha.min() == top:
+        return alpha if white / 4 < top < white else None
+    raise ValueError(
+        f"its last channel is marked as transparency, but reaches {top:g} where opaque is {white}; "
+        'if it is a measurement, save it as one (in tifffile: metadata={"axes": "CYX"} and '
+        'photometric="minisblack")'
+    )
 
 
 def _first_image(series: Any) -> np.ndarray:

@@ -38,6 +38,18 @@ GREY = {"photometric": "minisblack"}
         (PLANES[0].astype("i2") - 2000, {}, PLANES[0] - 2000.0),
         (PLANES[0] / 16, {"byteorder": ">", "compression": "zlib"}, PLANES[0] / 16),
         (np.array([[[51, 0, 0, 51]]], "u1"), {"extrasamples": ["assocalpha"]}, [[[1, 0.8, 0.8]]]),
+        (np.dstack([DEEP, 0 * PLANES[0] + 4095]), {"photometric": "rgb"}, DEEP / 65535),
+        (np.dstack([DEEP, 0 * PLANES[0] + 4095]).astype("i2"), {"photometric": "rgb"}, DEEP),
+        (
+            (PLANES // 16).astype("u1"),
+            {"imagej": True, "metadata": {"axes": "CYX"}, "colormap": np.ones((3, 256), "u2")},
+            DEEP // 16 / 255,
+        ),
+        (
+            257 * np.concatenate([PLANES // 16, 0 * PLANES[:1]]),
+            {"photometric": "separated", "planarconfig": "separate"},
+            1 - DEEP // 16 / 255,
+        ),
     ],
 )
 def test_every_layout_of_a_tiff_gives_its_picture(tmp_path, stored, options, expected):
@@ -62,6 +74,25 @@ def test_a_stack_that_may_be_channels_or_pages_is_explained(tmp_path, batches):
         tifffile.imwrite(tmp_path / "a.tif", batch, append=True, **GREY)
     with pytest.raises(ValueError, match=r"a\.tif.*stack of 3 grey pages.*channels"):
         read_image(tmp_path / "a.tif")
+
+
+def test_a_fourth_channel_that_is_marked_as_transparency_is_explained(tmp_path):
+    tifffile.imwrite(tmp_path / "a.tif", np.dstack([DEEP, PLANES[0]]), photometric="rgb")
+    with pytest.raises(ValueError, match=r"a\.tif.*last channel is marked as transparency"):
+        read_image(tmp_path / "a.tif")
+
+
+def test_a_thumbnail_before_the_picture_is_passed_over(tmp_path):
+    with tifffile.TiffWriter(tmp_path / "a.tif") as file:
+        file.write(noise(5, 6, 3), subfiletype=1, metadata=None)
+        file.write(PLANES[0], metadata=None)
+    assert_allclose(read_image(tmp_path / "a.tif"), PLANES[0] / 65535, atol=1e-6)
+
+
+def test_twelve_bit_jpeg_in_a_tiff_is_rgb(tmp_path):
+    pixels = np.full((16, 16, 3), (3276, 819, 1638), "u2")
+    tifffile.imwrite(tmp_path / "a.tif", pixels, compression="jpeg", bitspersample=12)
+    assert_allclose(read_image(tmp_path / "a.tif"), pixels / 4095, atol=0.01)
 
 
 def test_a_tiff_with_nan_is_named(tmp_path):
@@ -119,8 +150,9 @@ def test_a_mistyped_exif_tag_does_not_stop_the_turning(tmp_path):
 def test_a_jpeg_may_lack_its_end_marker_but_not_its_pixels(tmp_path, progressive):
     path = write_image(tmp_path / "a.jpg", noise(40, 40, 3), progressive=progressive)
     whole, content = read_image(path), path.read_bytes()
-    path.write_bytes(content[:-2])
-    assert_array_equal(read_image(path), whole)
+    for cut in (1, 2):
+        path.write_bytes(content[:-cut])
+        assert_array_equal(read_image(path), whole)
     path.write_bytes(content[:-99])
     with pytest.raises(ValueError, match="truncated"):
         read_image(path)
