@@ -7,6 +7,9 @@ from numpy.typing import ArrayLike
 
 from .labelled import some
 
+# What NumPy and pandas make of a missing value when they turn an array into text.
+_SPELLED_OUT = ("", "nan", "<NA>", "NaT")
+
 
 def entries(name: str, values: ArrayLike | None, count: int) -> list[Any]:
     """One value for each of `count` images, with None for those that are missing."""
@@ -32,7 +35,8 @@ def check_labelled(y: ArrayLike, count: int) -> None:
 
 def _is_missing(value: Any) -> bool:
     if isinstance(value, str | bytes):
-        return not value.strip()
+        text = value.decode("latin-1") if isinstance(value, bytes) else value
+        return text.strip() in _SPELLED_OUT
     try:
         return value is None or bool(value != value)
     except TypeError:  # pandas' NA is neither equal nor unequal to itself

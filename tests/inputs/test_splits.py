@@ -30,6 +30,7 @@ def test_duplicates_and_groups_link_transitively():
         pd.Series([1, 1, None, None], dtype="Int64"),
         pd.Series(["a", "a", None, None], dtype="string"),
         pd.Series(["a", "a", None, None], dtype="category"),
+        np.array(["a", "a", np.nan, np.nan]),
     ],
 )
 def test_a_missing_group_links_to_nothing(groups):
