@@ -3,9 +3,14 @@
 import re
 
 # As R, pandas, Python, SQL and Excel write a missing value.
-_MISSING = {"", "NA", "N/A", "n/a", "#N/A", "<NA>", "nan", "NaN", "None", "null", "NULL"}
-# A column of whole numbers gets decimals as soon as one of its values is missing.
-_WHOLE = re.compile(r"([+-]?\d+)[.,]00?")
+_MISSING = {
+    *("", "NA", "N/A", "n/a", "#N/A", "#NA", "<NA>", "nan", "-nan", "NaN", "NAN", "NaT"),
+    *("None", "null", "NULL", "\\N"),
+}
+# A column of whole numbers gets decimals as soon as one of its values is missing. Three zeros are
+# left alone, since they may be thousands.
+_WHOLE = re.compile(r"([+-]?\d+)[.,](0|00|0{4,})(e\+00)?")
+_FLAGS = {"1": True, "true": True, "0": False, "false": False}
 
 
 def value_of(cell: str) -> str | None:
@@ -13,6 +18,11 @@ def value_of(cell: str) -> str | None:
     if cell.strip() in _MISSING:
         return None
     return whole[1] if (whole := _WHOLE.fullmatch(cell)) else cell
+
+
+def flag_of(cell: str) -> bool | None:
+    """Whether a cell of a one-hot table is set. None if it is neither a yes, a no nor missing."""
+    return _FLAGS.get((value_of(cell) or "0").lower())
 
 
 def own_group(place: str) -> str:

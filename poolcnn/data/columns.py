@@ -4,16 +4,17 @@ import re
 from pathlib import Path
 from typing import NamedTuple
 
-from .cells import value_of
-from .parts import testing_names, training_names
+from .cells import flag_of, value_of
+from .parts import are_parts, testing_names, training_names
 from .sheets import LABEL_NAMES, PATH_NAMES, Sheet, letters
 
 _GROUP_NAMES = ("group", "groups", "groupid", "specimen", "specimenid")
 _SPLIT_NAMES = ("split", "set", "subset", "dataset", "partition", "part", "phase", "usage")
 _SPECIMEN = re.compile(
-    r"(patient|subject|participant|person|donor|animal|case|lesion|slide)(id|no|number|name)?"
+    r"(patient|subject|subj|participant|person|donor|animal|case|lesion|slide)"
+    r"(id|no|nr|num|number|code|name)?|pid"
 )
-_IDENTIFIER = re.compile(r"[\W_](?i:u?id)$|[a-z]I[dD]$")
+_IDENTIFIER = re.compile(r"[\W_](?i:u?id)$|[a-z]U?I[dD]$")
 
 
 class Wanted(NamedTuple):
@@ -38,16 +39,18 @@ def label_columns(sheet: Sheet, wanted: Wanted) -> list[int]:
         return [_named(sheet, wanted.label, UnclearLabels)]
     if (usual := _first_of(sheet, LABEL_NAMES)) is not None:
         return [usual]
-    others = [at for at in other_columns(sheet) if at != split_column(sheet)]
+    split_at = split_column(sheet)
+    others = [at for at in other_columns(sheet) if at != split_at]
     others = [at for at in others if letters(sheet.header[at]) not in ("id", *PATH_NAMES)]
-    binary = [at for at in others if set(map(value_of, sheet.column(at))) <= {"0", "1"}]
-    ones = [[value_of(row.cells[at]) for at in binary].count("1") for row in sheet.rows]
+    binary = [at for at in others if None not in map(flag_of, sheet.column(at))]
+    ones = [sum(bool(flag_of(row.cells[at])) for at in binary) for row in sheet.rows]
     if len(binary) > 1 and set(ones) == {1}:
         return binary
     taken = (*_GROUP_NAMES, letters(wanted.group or "group"))
     others = [at for at in others if letters(sheet.header[at]) not in taken]
     others = [at for at in others if not _SPECIMEN.fullmatch(letters(sheet.header[at]))]
-    if len(binary) > 1 and binary == others and max(ones) == 1:  # some rows have no label
+    classes = sum(any(map(flag_of, sheet.column(at))) for at in binary)
+    if classes > 1 and binary == others and max(ones) == 1:  # some rows have no label
         return binary
     if len(others) == 1:
         return others
@@ -62,16 +65,18 @@ def label_columns(sheet: Sheet, wanted: Wanted) -> list[int]:
     )
 
 
-def group_columns(sheet: Sheet, wanted: Wanted, label_at: list[int]) -> list[int]:
+def group_columns(
+    sheet: Sheet, wanted: Wanted, label_at: list[int], labels: list[str | None]
+) -> list[int]:
     """The columns that say which images show one specimen."""
     if wanted.group is not None:
         return [_named(sheet, wanted.group, ValueError)] if wanted.group else []
-    if (usual := _first_of(sheet, _GROUP_NAMES)) is not None and usual not in label_at:
+    taken = (*label_at, split_column(sheet))
+    others = [at for at in other_columns(sheet) if at not in taken]
+    if (usual := _first_of(sheet, _GROUP_NAMES)) is not None and usual in others:
         return [usual]
-    others = [at for at in other_columns(sheet) if at not in label_at]
     if specimens := [at for at in others if _SPECIMEN.fullmatch(letters(sheet.header[at]))]:
         return specimens
-    labels = [tuple(row.cells[at] for at in label_at) for row in sheet.rows]
 
     def links_images(cells: list[str]) -> bool:
         restates_labels = len(set(zip(labels, cells, strict=True))) == len(set(labels))
@@ -82,13 +87,17 @@ def group_columns(sheet: Sheet, wanted: Wanted, label_at: list[int]) -> list[int
 
 
 def split_column(sheet: Sheet) -> int | None:
-    """The column that marks some rows for training, or some but not all for testing."""
+    """The column that marks some rows for training, or some but not all for testing.
+
+    One whose name does not say so counts only if it holds nothing but the names of parts.
+    """
     for at in other_columns(sheet):
         if letters(sheet.header[at]) in _SPLIT_NAMES:
             names = set(sheet.column(at))
             if training_names(names) or 0 < len(testing_names(names)) < len(names):
                 return at
-    return None
+    others = (at for at in other_columns(sheet) if letters(sheet.header[at]) not in LABEL_NAMES)
+    return next((at for at in others if are_parts(filter(value_of, sheet.column(at)))), None)
 
 
 def other_columns(sheet: Sheet) -> list[int]:

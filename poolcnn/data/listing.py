@@ -10,7 +10,11 @@ from ..inputs.pillow import FORMATS
 from .labelled import left_out
 
 _CLUTTER = {"__macosx", "thumbs.db", "desktop.ini", "@eadir"}
-_MASK = re.compile(r"[-_. ](masks?|seg|segmentation|gt|label)([-_ ]?\d+)?$|^mask[-_]", re.I)
+_MASK = re.compile(
+    r"(?i:[-_. ](masks?|seg|segmentation|gt|label)([-_ ]?\d+)?$|^mask[-_])|(?<=[a-z\d])Mask$"
+)
+_MASK_FOLDER = re.compile(r"masks?|segmentations?|gt|ground[-_ ]?truth", re.I)
+_IMAGE_FOLDER = re.compile(r"images?|imgs?", re.I)
 _IMAGE = re.compile(r"[-_. ](image|img)$|^(image|img)[-_]", re.I)
 
 
@@ -67,17 +71,30 @@ def _is_clutter(entry: Path) -> bool:
 
 
 def _masks(images: list[Path]) -> set[Path]:
-    """Each `x_mask.png` beside an `x.jpg`, and each `masks/x.png` beside an `images/x.jpg`."""
-    marked = [i for i in images if _MASK.search(i.stem) or i.parent.name.lower() == "masks"]
+    """Each `x_mask.png` beside an `x.jpg`, and each `masks/x.png` beside it or `images/x.jpg`."""
+    marked = [i for i in images if _MASK.search(i.stem) or _MASK_FOLDER.fullmatch(i.parent.name)]
     if not marked:
         return set()
-    stems = {(i.parent, stem) for i in images for stem in (i.stem, _IMAGE.sub("", i.stem))}
+    folders: dict[str, set[Path]] = {}  # those that hold an image of each name
+    for image in images:
+        for name in (image.name, image.stem, _IMAGE.sub("", image.stem)):
+            folders.setdefault(name, set()).add(image.parent)
+
+    holders = {
+        mask: folders.get(_MASK.sub("", mask.stem), set()) - {mask.parent} for mask in marked
+    }
+    covered: dict[Path, set[Path]] = {}
+    for mask in marked:
+        covered.setdefault(mask.parent, set()).update(holders[mask])
 
     def has_image(mask: Path) -> bool:
         stem = _MASK.sub("", mask.stem)
-        folders = [mask.parent] if stem != mask.stem else []
-        if mask.parent.name.lower() == "masks":
-            folders += [mask.parent.with_name(name) for name in ("images", "Images")]
-        return any((folder, stem) in stems for folder in folders)
+        if stem != mask.stem and mask.parent in folders.get(stem, ()):
+            return True
+        if not (holders[mask] and _MASK_FOLDER.fullmatch(mask.parent.name)):
+            return False
+        above = {f.parent if _IMAGE_FOLDER.fullmatch(f.name) else f for f in holders[mask]}
+        # Masks are drawn for several classes. Beside only face/1.jpg, mask/1_mask.jpg is a class.
+        return mask.parent.parent in above or (stem != mask.stem and len(covered[mask.parent]) > 1)
 
     return set(filter(has_image, marked))

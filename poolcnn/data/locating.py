@@ -41,12 +41,17 @@ class Locator:
             found = self._foreign(name)
         else:
             parts = PurePosixPath(name).parts
-            found = [f for f in self._named(parts) if _common_folders(f, parts) == len(parts) - 1]
+            found = [file for file in self._named(parts) if self._fits(file, parts)]
         if len(found) < 2:
             return found
         part = part or self.table.stem
         in_part = [f for f in found if are_same_part(str(f.parent.relative_to(self.folder)), part)]
         return in_part or found
+
+    def _fits(self, file: Path, parts: tuple[str, ...]) -> bool:
+        """Whether a path is the end of the file's, or leads to it through the table's folder."""
+        depth = len(file.relative_to(self.folder).parts)
+        return _common_folders(file, parts) >= min(len(parts) - 1, depth)
 
     def _foreign(self, name: str) -> list[Path]:
         name = name.replace("?d=", "")  # Label Studio's address for a local file

@@ -4,7 +4,7 @@ import re
 import unicodedata
 from collections.abc import Iterable
 
-_TRAIN = ("train", "training")
+_TRAIN = ("train", "training", "trainval")
 # In the order in which they are preferred as the test part.
 _TEST = ("test", "testing", "val", "valid", "validation", "eval", "evaluation", "dev", "holdout")
 
@@ -19,6 +19,12 @@ def testing_names(names: Iterable[str]) -> list[str]:
     """The names that speak of testing or validation, the preferred one first."""
     others = sorted(name for name in set(names) if not _words(name) & set(_TRAIN))
     return list(dict.fromkeys(name for word in _TEST for name in others if word in _words(name)))
+
+
+def are_parts(names: Iterable[str]) -> bool:
+    """Whether every name is that of a part, with one for training and one for testing."""
+    parts = set(map(_part, set(names)))
+    return _part("train") in parts and "" not in parts and len(parts) > 1
 
 
 def are_same_part(first: str, second: str) -> bool:

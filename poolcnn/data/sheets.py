@@ -85,6 +85,7 @@ def _rows_divided(text: str, delimiter: str) -> int:
 
 
 def _csv_rows(path: Path, text: str, delimiter: str, locator: Locator) -> Iterator[Row]:
+    text = re.sub(f'" +(?={delimiter}|$)', '"', text, flags=re.MULTILINE)  # `strict` refuses these
     # Unless it is strict, the reader takes an open quote to reach to the end of the file.
     reader = csv.reader(io.StringIO(text), delimiter=delimiter, skipinitialspace=True, strict=True)
     line = 1
@@ -168,6 +169,7 @@ def _image_column(path: Path, header: list[str], rows: list[Row], locator: Locat
                 rank = -usual.index(at) if at in usual else -len(usual)
                 scores[at] = (
                     rank,
+                    bool(names[at]) or not any(names),  # pandas and R do not name row numbers
                     names[at] not in LABEL_NAMES,
                     any(map(_has_image_ending, found)),
                     len(found),

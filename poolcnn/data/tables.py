@@ -1,11 +1,12 @@
 """Tables that list images with their labels."""
 
 import unicodedata
+from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
 
-from .cells import own_group, value_of
+from .cells import flag_of, own_group, value_of
 from .columns import (
     UnclearLabels,
     Wanted,
@@ -16,29 +17,43 @@ from .columns import (
 )
 from .labelled import Data, Labelled, left_out, some
 from .locating import Locator
-from .parts import are_same_part, testing_names
+from .parts import are_parts, are_same_part, testing_names
 from .predictions import unescaped
 from .sheets import LABEL_NAMES, Sheet, letters, read_sheet
 
 
-def read_table(path: Path, wanted: Wanted) -> Data:
-    """Read a table with a column of images, labels, and optionally groups and parts."""
+@dataclass(frozen=True, eq=False)
+class Table(Data):
+    """The data of a table, and the names of its label columns. All usual names are `label`."""
+
+    label_names: frozenset[str] = frozenset()
+
+
+def read_table(path: Path, wanted: Wanted, parts_by_folder: bool = False) -> Table:
+    """Read a table with a column of images, labels, and optionally groups and parts.
+
+    With `parts_by_folder`, folders such as `train/` and `test/` stand in for a column of parts.
+    """
     locator = Locator(path)
     sheet = read_sheet(path, locator)
     label_at, split_at = label_columns(sheet, wanted), split_column(sheet)
-    group_at = group_columns(sheet, wanted, label_at)
+    labels = _labels(sheet, label_at)
+    group_at = group_columns(sheet, wanted, label_at, labels)
     split_at = None if split_at in label_at else split_at
     parts = [""] * len(sheet.rows) if split_at is None else sheet.column(split_at)
-    labels = _labels(sheet, label_at)
+    files = _files(sheet, locator, parts)
     everything = Labelled(
-        np.array(_files(sheet, locator, parts), object),
+        np.array(files, object),
         np.array([label or "" for label in labels]),
         np.array(_groups(sheet, group_at)) if group_at else None,
     )
 
     train = has_label = everything.labels != ""
     test = np.zeros_like(train)
-    if split_at is not None:
+    if split_at is None and parts_by_folder:
+        tops = ["".join(file.parts[len(path.parent.parts) : -1][:1]) for file in files]
+        parts = tops if are_parts(tops) else parts
+    if any(parts):
         train, test = (has_label & rows for rows in _part_rows(np.array(parts), has_label))
     if not train.any():
         marked = "" if split_at is None else f' and "train" under {sheet.header[split_at]}'
@@ -50,7 +65,8 @@ def read_table(path: Path, wanted: Wanted) -> Data:
 
     unused = [at for at in other_columns(sheet) if at not in (*label_at, *group_at, split_at)]
     notes = (
-        *_choices(sheet, wanted, label_at, group_at),
+        *_label_choice(sheet, wanted, label_at),
+        *_group_choice(sheet, wanted, group_at),
         *left_out("rows without a label", lines(~has_label)),
         *left_out(
             "rows in neither the training nor the test part", lines(has_label & ~train & ~test)
@@ -58,7 +74,24 @@ def read_table(path: Path, wanted: Wanted) -> Data:
         *left_out("other columns", [sheet.header[at] for at in unused]),
         *_look_alikes(everything.labels[has_label].tolist()),
     )
-    return Data(everything[train], everything[test] if test.any() else None, notes)
+    names = (letters(sheet.header[at]) for at in label_at)
+    label_names = frozenset("label" if name in LABEL_NAMES else name for name in names)
+    return Table(everything[train], everything[test] if test.any() else None, notes, label_names)
+
+
+def read_groups(
+    path: Path, wanted: Wanted, labels: dict[Path, str]
+) -> tuple[dict[Path, str], list[str]]:
+    """The groups that a table gives to images labelled elsewhere, and a note on the columns."""
+    locator = Locator(path)
+    sheet = read_sheet(path, locator)
+    files = [locator.matches(cell) for cell in sheet.column(sheet.image_column)]
+    row_labels = [labels.get(each[0]) if each else None for each in files]
+    if not (group_at := group_columns(sheet, wanted, [], row_labels)):
+        return {}, []
+    found = zip(files, _groups(sheet, group_at), strict=True)
+    groups = {file: group for each, group in found for file in each}
+    return groups, _group_choice(sheet, wanted, group_at)
 
 
 def _part_rows(parts: np.ndarray, has_label: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
@@ -92,7 +125,7 @@ def _files(sheet: Sheet, locator: Locator, parts: list[str]) -> list[Path]:
 
 def _labels(sheet: Sheet, columns: list[int]) -> list[str | None]:
     if len(columns) > 1:
-        hot = ([at for at in columns if value_of(row.cells[at]) == "1"] for row in sheet.rows)
+        hot = ([at for at in columns if flag_of(row.cells[at])] for row in sheet.rows)
         names = (sheet.header[ones[0]] if ones else None for ones in hot)
         return [None if name == "Unlabeled" else name for name in names]  # Roboflow's column
     cells = sheet.column(columns[0])
@@ -120,24 +153,28 @@ def _groups(sheet: Sheet, columns: list[int]) -> list[str]:
     return [final(group) for group in groups]
 
 
-def _choices(sheet: Sheet, wanted: Wanted, label_at: list[int], group_at: list[int]) -> list[str]:
-    """Notes on the columns that were chosen without their names asking for it."""
-    label, notes = sheet.header[label_at[0]], []
+def _label_choice(sheet: Sheet, wanted: Wanted, label_at: list[int]) -> list[str]:
+    """A note on a column that was chosen without its name asking for it."""
+    label = sheet.header[label_at[0]]
     if wanted.label is None and len(label_at) == 1 and letters(label) not in ("", *LABEL_NAMES):
-        notes.append(f"The labels are those of the column {label}.")
+        return [f"The labels are those of the column {label}."]
+    return []
+
+
+def _group_choice(sheet: Sheet, wanted: Wanted, group_at: list[int]) -> list[str]:
     groups = " or ".join(sheet.header[at] for at in group_at)
-    if wanted.group is None and letters(groups) not in ("", "group"):
-        notes.append(
-            f"Images with the same {groups} stay on one side of every split; --group names "
-            'another column, or with "" none.'
-        )
-    return notes
+    if wanted.group is not None or letters(groups) in ("", "group"):
+        return []
+    return [
+        f"Images with the same {groups} stay on one side of every split; --group names another "
+        'column, or with "" none.'
+    ]
 
 
 def _look_alikes(labels: list[str]) -> list[str]:
     spellings: dict[str, list[str]] = {}
     for label in sorted(set(labels)):
-        key = "".join(unicodedata.normalize("NFKC", label).casefold().split())
+        key = "".join(unicodedata.normalize("NFKC", label).casefold().strip('"').split())
         spellings.setdefault(key, []).append(label)
     alike = (names for names in spellings.values() if len(names) > 1)
     return [f"These labels look alike, but are separate classes: {names!a}" for names in alike]

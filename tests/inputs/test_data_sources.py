@@ -83,6 +83,7 @@ def test_a_folder_without_classes_is_explained(tmp_path, name, message):
         ("seg_train/seg_train", "seg_test/seg_test"),
         ("TrainData", "later"),
         ("all", "testset"),
+        ("data/train", "data/test"),
     ],
 )
 def test_folders_with_the_same_classes_are_parts(tmp_path, train, test):
@@ -90,6 +91,25 @@ def test_folders_with_the_same_classes_are_parts(tmp_path, train, test):
     data = read_data(tmp_path)
     assert labels_by_name(data.train) == {"1.png": "a", "2.png": "b"}
     assert (labels_by_name(data.test), data.notes) == ({"3.png": "a", "4.png": "b"}, ())
+
+
+def test_a_named_part_may_lack_a_class(tmp_path):
+    touch(tmp_path, *(f"learn/{name}/1.png" for name in "abc"), "eval/a/2.png", "eval/b/3.png")
+    data = read_data(tmp_path)
+    assert (data.train.labels.tolist(), data.test.labels.tolist()) == (list("abc"), list("ab"))
+
+
+@pytest.mark.parametrize("mask", ["a/1Mask.png", "a/1.jpg_mask.png", "a/masks/1.png", "b/gt/2.png"])
+def test_masks_are_found_in_other_layouts(tmp_path, mask):
+    data = read_data(touch(tmp_path, "a/1.jpg", "b/img/2.png", mask))
+    assert labels_by_name(data.train) == {"1.jpg": "a", "2.png": "b"}
+    assert data.notes[0].endswith(mask)
+
+
+def test_a_folder_of_masks_is_a_class_unless_it_covers_several(tmp_path):
+    touch(tmp_path, "a/1.jpg", "b/2.jpg", "mask/1_mask.png")
+    assert read_data(tmp_path).train.labels.tolist() == ["a", "b", "mask"]
+    assert read_data(touch(tmp_path, "mask/2_mask.png")).train.labels.tolist() == ["a", "b"]
 
 
 def test_parts_may_lie_inside_the_classes(tmp_path):

@@ -27,6 +27,7 @@ def table(tmp_path, text, encoding="utf-8", **columns):
         'My photos,,\n,,\n,path,label\n,a.png,007\n,,\n,"sub/é, b.png",NO\n',
         "sep=;\npath;label\na.png;007\nsub/é, b.png;NO\n",
         'path , label\ra.png , 007\r "sub/é, b.png", NO\r',
+        '"path" ,"label" \n"a.png" ,"007" \n"sub/é, b.png" ,"NO" ',
         'a.png,007\n"sub/é, b.png",NO\n',
     ],
 )
@@ -88,6 +89,9 @@ def test_a_faulty_table_names_the_line_and_cause(tmp_path, text, message):
         "id,label\n0,1\n1,0",
         "image_id,breed\n0.jpg,1\n1.jpg,0",
         ",name,target\n0,images/0,1.0\n1,images/1,0.0",
+        ",id,label\n1,0,1.000000\n0,1,0.000000e+00",
+        "file,0,1\n0.jpg,False,True\n1.jpg,True,False",
+        "file,0,1\n0.jpg,,1\n1.jpg,1,",
         "filename, 0, 1, Unlabeled\n0.jpg, 0, 1, 0\n1.jpg, 1, 0, 0",
         "choice,id,image\n1,1,/data/upload/3/0a1b2c3d-0.jpg\n0,0,/data/local-files/?d=1.jpg",
         'path,label,note\nC:\\old\\images\\0.jpg,1,"two\nlines, both fine"\nimages/1.jpg,0,5" wide',
@@ -107,6 +111,60 @@ def test_a_name_in_two_folders_is_told_by_its_part_or_refused(tmp_path):
         table(tmp_path, "id,label\n0,x")
 
 
+def test_a_path_may_start_above_the_tables_folder(tmp_path):
+    data = table(tmp_path, f"path,label\n../input/{tmp_path.name}/a.png,x")
+    assert data.train.images.tolist() == [tmp_path / "a.png"]
+
+
+@pytest.mark.parametrize("name", ["fold", "group"])
+def test_a_column_of_part_names_is_the_split_whatever_its_name(tmp_path, name):
+    data = table(tmp_path, f"path,label,{name}\na.png,x,trainval\na.png,y,test")
+    assert (data.train.labels.tolist(), data.test.labels.tolist()) == (["x"], ["y"])
+    assert data.train.groups is None
+
+
+def test_a_test_tables_other_column_is_not_taken_for_its_labels(tmp_path):
+    touch(tmp_path, "train/0.png", "test/0.png")
+    (tmp_path / "train.csv").write_text("id,site,label\n0,1,1")
+    (tmp_path / "test.csv").write_text("id,site\n0,1")
+    assert read_data(tmp_path).test is None
+
+
+def test_one_table_may_label_the_folders_of_both_parts(tmp_path):
+    touch(tmp_path, "train/0.png", "test/1.png", "sample_submission.csv")
+    (tmp_path / "labels.csv").write_text("id,label\n0,x\n1,y")
+    data = read_data(tmp_path)
+    assert (data.train.labels.tolist(), data.test.labels.tolist()) == (["x"], ["y"])
+
+
+def test_folders_with_an_exported_table_each_are_no_classes(tmp_path):
+    for name in "ab":
+        touch(tmp_path, f"{name}/0.png")
+        (tmp_path / name / "metadata.csv").write_text("file_name,label\n0.png,x")
+    with pytest.raises(ValueError, match="a, b look like parts"):
+        read_data(tmp_path)
+
+
+@pytest.mark.parametrize(
+    ("column", "cells", "labels"),
+    [
+        ("label", "xyx", "xyx"),
+        ("label", "001", "aab"),
+        ("label", "abb", "aab"),
+        ("x", "123", "aab"),
+    ],
+)
+def test_a_table_beside_folders_gives_groups_and_labels_that_cut_across(
+    tmp_path, column, cells, labels
+):
+    touch(tmp_path, "a/0.png", "a/1.png", "b/2.png")
+    rows = "".join(f"\n{at}.png,{cell},{'pqq'[at]}" for at, cell in enumerate(cells))
+    (tmp_path / "info.csv").write_text(f"file,{column},patient_id{rows}")
+    train = read_data(tmp_path).train
+    assert (train.labels.tolist(), train.groups.tolist()) == (list(labels), list("pqq"))
+    assert read_data(tmp_path, group="").train.groups is None
+
+
 def test_columns_can_be_named(tmp_path):
     text = "path,label,dx,site,patient\na.png,x,u,s,1\na.png,y,v,s,2"
     train = table(tmp_path, text, label="DX", group="site").train
@@ -116,7 +174,7 @@ def test_columns_can_be_named(tmp_path):
         table(tmp_path, text, label="kind")
 
 
-@pytest.mark.parametrize("missing", ["NA", "nan", "None", ""])
+@pytest.mark.parametrize("missing", ["NA", "nan", "None", "NaT", "\\N", ""])
 def test_missing_values_patients_and_splits(tmp_path, missing):
     rows = ["0,?,train", "1,?,train", "0.0,p1,train", "?,p1,train", "1,p1,Training."]
     rows += ["1.0,p2,test", "0,p3,val"]
@@ -132,6 +190,7 @@ def test_missing_values_patients_and_splits(tmp_path, missing):
     ("header", "rows", "sizes"),
     [
         ("patient,lesion_id", ["p,1", "p,2", "NA,2", "q,3"], [1, 3]),
+        ("Patient Nr,age", ["p,1", "p,2", "q,2"], [1, 2]),
         ("plantID,class_id", ["p,0", "p,0", "q,0", "r,0"], [1, 1, 2]),
     ],
 )
@@ -145,6 +204,7 @@ def test_columns_of_specimens_link_images(tmp_path, header, rows, sizes):
     [
         (["train/metadata.csv", "valid/metadata.csv"], "file_name,label\n0.png,x"),
         (["train/metadata.jsonl", "valid/metadata.jsonl"], '{"file_name": "0.png", "label": "x"}'),
+        (["train/train.csv", "valid/valid.csv"], "id,label\n0,x"),
         (["train.csv", "valid.csv"], "id,label\n0,x"),
     ],
 )
