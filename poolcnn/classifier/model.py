@@ -1,6 +1,6 @@
 """A fitted classifier as plain data. It imports none of what only training needs."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
 from math import prod
 from typing import TYPE_CHECKING, Any
@@ -119,7 +119,7 @@ class Model:
                 image = self._scaled(source, scaling)
                 return [scan(net, image, grid) for net in self.networks]
 
-            return in_threads(scores_of, chunk.sources, image_threads())
+            return map_images(scores_of, chunk.sources)
         images, maps = self.preprocessing.standardized(chunk.pixels), []
         for net in self.networks:
             rows, columns = net.bounds_for(self.preprocessing.image_shape)
@@ -141,9 +141,13 @@ def read(
     return preprocessing.chunks(X, size, skipped)
 
 
-def image_threads() -> int:
-    """How many large images to work on at once."""
-    return min(joblib.cpu_count(), MOST_THREADS)
+def map_images(function: Callable[[Any], Any], images: Sequence[Any]) -> list[Any]:
+    """Work on several large images at once, each on one core."""
+    from threadpoolctl import threadpool_limits  # small images should not pay for its import
+
+    # BLAS's own threads spin after each resizing, which took a fifth of the time.
+    with threadpool_limits(1, "blas"):
+        return in_threads(function, images, min(joblib.cpu_count(), MOST_THREADS))
 
 
 def mean_output(networks: tuple[Network, ...], images: np.ndarray) -> np.ndarray:

@@ -57,7 +57,7 @@ class Overlay:
         picture = self.picture.resize(size, Image.Resampling.BICUBIC, tuple(box.clip(0, extent)))
         own = self.window
         corners = zoom * (np.array([own.left, own.top, own.right, own.bottom]) - [left, top] * 2)
-        width, pen = max(min(size) // 256, 1), ImageDraw.Draw(picture)
+        width, pen = max(round(np.sqrt(np.prod(size)) / 200), 1), ImageDraw.Draw(picture)
         # Both lines lie outside the window, so that they hide nothing in it.
         for colour, reach, thickness in (("black", 4, 4), ("gold", 3, 2)):
             grown = corners + reach * width * np.array([-1, -1, 1, 1])

@@ -9,14 +9,13 @@ from ...inputs.preprocessing import Loaded
 from ...inputs.scaling import Scaling
 from ...networks.forward import receptive_field
 from ...networks.module import PoolCNN
-from ...threads import in_threads
 from ...training.recipe import Recipe
 from ...windows.scanning import Grid
 from ...windows.shelf import Shelf
 from ..architecture import choose_architecture
 from ..default_fit import default_recipe
 from ..limits import MAX_IMAGE_PIXELS, check_scanning, refusing_the_fit
-from ..model import image_threads
+from ..model import map_images
 from ..task import Fitted, Task
 from .learners import InFrame, Learner, OnWindows, backgrounds
 from .scales import factor_for, shorter_sides, windows_on
@@ -29,13 +28,14 @@ WINDOW_RECIPE = Recipe(steps=1000, batch_size=16, learning_rate=0.003, weight_de
 ROUNDS = 60
 # Candidates are compared after this share of the steps.
 TRIAL_SHARE = 0.5
+# On fewer held-out images than this, luck often picked the winner, so the closest few go on.
+ENOUGH_HELD_OUT, FINALISTS = 120, 3
 
 
 def fit_from_scratch(
     search: Search, images: Loaded, scale: float | None, steps: int | None, count: int
 ) -> Fitted:
     """Compare the ways to read these images, and train `count` networks in the best one."""
-    search.splits = search.splits[:1]
     with ExitStack() as shelves:
         learners = [
             learner
@@ -56,21 +56,27 @@ def fit_from_scratch(
 
 
 def _best_reading(search: Search, learners: list[Learner]) -> Attempt:
-    """The best learner. If none beats guessing, their mirrors may have hidden the answer."""
-    winner = best(search.attempt(learners, until=0.35))
-    if winner.beats(winner.guessing, standard_errors=2):
+    """The best learner on the first fold, or on all folds if the first cannot tell."""
+    first, *others = search.splits
+    attempts = search.attempt(learners, [first], until=0.35)
+    if not best(attempts).beats(attempts[0].guessing):  # mirrors may have hidden the answer
+        unmoved = [replace(learner, moves=learner.other_moves()[-1]) for learner in learners]
+        again = search.attempt(unmoved, [first], until=0.5)
+        attempts = again if best(again).beats(best(attempts).losses) else attempts
+    winner, ranked = best(attempts), sorted(attempts, key=lambda attempt: attempt.loss)
+    close = [attempt for attempt in ranked if not winner.beats(attempt.losses)][:FINALISTS]
+    if len(close) == 1 or not winner.error or not others or len(first[1]) >= ENOUGH_HELD_OUT:
         return winner
-    unmoved = [replace(learner, moves=learner.other_moves()[-1]) for learner in learners]
-    return best([winner, *search.attempt(unmoved, until=0.5)])
+    more = search.attempt([each.learner for each in close], others, until=search.done + 0.1)
+    return best([earlier.joined(later) for earlier, later in zip(close, more, strict=True)])
 
 
 def _with_best_moves(search: Search, winner: Attempt) -> Attempt:
     """Try the winner with each set of moves, and keep the likeliest unless another beats it."""
     learner = winner.learner.guided_by(winner.network)
     variants = [replace(learner, moves=moves) for moves in learner.other_moves()]
-    usual, *others = search.attempt(variants, until=search.done + 0.15)
-    other = best(others)
-    return other if other.beats(usual.losses, standard_errors=1) else usual
+    usual, *others = search.attempt(variants, search.splits[:1], until=search.done + 0.15)
+    return best(others) if best(others).beats(usual.losses) else usual
 
 
 def _factors(images: Loaded) -> list[float]:
@@ -93,7 +99,7 @@ def _on_windows(
     def store(index: int) -> None:
         shelf[index] = images.preprocessing.scaled(sources[index], scaling)
 
-    in_threads(store, range(len(sources)), image_threads())
+    map_images(store, range(len(sources)))
     windows = windows_on(shelf, grid)
     for background in backgrounds(task):
         yield OnWindows(

@@ -52,6 +52,11 @@ class Learner(ABC):
         """What a model needs, given the link that calibrates the mean of `decisions`."""
         return Fitted(networks, link, [], moves=self.moves)
 
+    @property
+    def seeks_the_rare(self) -> bool:
+        """Whether at least half of the images are told by the absence of what it looks for."""
+        return False
+
     def other_moves(self) -> list[Moves]:
         """The sets of moves that are worth a try: the likeliest first, and the safest last."""
         return []
@@ -148,6 +153,10 @@ class OnWindows(Learner):
             replace(link, scale=self._sign * link.scale),
         )
         return fitted._replace(scaling=self.scaling, background=self.background)
+
+    @property
+    def seeks_the_rare(self) -> bool:
+        return bool(np.mean(self.task.labels == self.background) >= 0.5)
 
     def other_moves(self) -> list[Moves]:
         flips = ("shifts", "mirrors", "flips")

@@ -13,14 +13,13 @@ from ...inputs.scaling import Scaling
 from ...layers.kinds import Conv
 from ...networks.module import PoolCNN
 from ...networks.network import Network
-from ...threads import in_threads
 from ...training.progress import StepCounter
 from ...training.recipe import Recipe
 from ...windows.scanning import PATCHES, Grid
 from ...windows.shelf import Shelf
 from ..limits import check_scanning, refusing_the_fit
 from ..link import Link
-from ..model import image_threads
+from ..model import map_images
 from ..task import Fitted
 from .learners import Learner, OnSteps, OnWindows, backgrounds
 from .scales import factor_for, shorter_sides, windows_on
@@ -85,7 +84,7 @@ def fit_on_backbone(
         bounded = replace(scaling, most_area=max(largest, scaling.least_area))
         learners.append(OnMeans(task=task, recipe=recipe, scaling=bounded, means=means))
         # With nothing to hold out, the mean is the reading that needs the fewest images.
-        chosen = best(search.attempt(learners, until=0.9)) if search.splits else None
+        chosen = best(search.attempt(learners, search.splits, until=0.9)) if search.splits else None
         fitted = search.finish(chosen.learner if chosen else learners[-1], count, chosen)
         return fitted._replace(backbone=backbone)
 
@@ -159,7 +158,7 @@ def _features(
     """Shelve each image's standardised local features, and return the mean of all its features."""
     sources, local, progress = images.sources, backbone.local_channels, search.progress
     counter = StepCounter(len(sources), progress and (lambda x: progress(FEATURES_SHARE * x)))
-    means, threads = np.empty((len(sources), backbone.channels)), search.n_jobs or image_threads()
+    means = np.empty((len(sources), backbone.channels))
 
     def compute(index: int) -> np.ndarray:
         features = backbone.features(images.preprocessing.scaled(sources[index], scaling))
@@ -168,7 +167,7 @@ def _features(
         return features[..., :local]
 
     # The images are sorted by their digests, so the first few are as good as a random draw.
-    first = in_threads(compute, range(min(MEASURED, len(sources))), threads)
+    first = map_images(compute, range(min(MEASURED, len(sources))))
     patches = np.concatenate([each.reshape(-1, local) for each in first])
     moments = Moments(patches.mean(axis=0), patches.std(axis=0) + np.float32(1e-2))
 
@@ -176,7 +175,7 @@ def _features(
         features = first[index] if index < len(first) else compute(index)
         shelf[index] = (features - moments.mean) / moments.deviation
 
-    in_threads(store, range(len(sources)), threads)
+    map_images(store, range(len(sources)))
     search.done = FEATURES_SHARE
     return moments, means
 

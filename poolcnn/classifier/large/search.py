@@ -14,7 +14,7 @@ from ..calibration import best_offsets
 from ..link import Link
 from ..pilot import calibrated_on
 from ..task import Fitted, Task
-from .learners import Learner, OnWindows
+from .learners import Learner
 
 FOLDS = 3
 LARGE_NETWORKS = 3
@@ -47,11 +47,21 @@ class Attempt(NamedTuple):
         """The mean log-loss."""
         return float(self.weights @ self.losses)
 
-    def beats(self, losses: np.ndarray, standard_errors: float) -> bool:
-        """Whether this is clearly better than other losses on the same images."""
+    def beats(self, losses: np.ndarray) -> bool:
+        """Whether this is two standard errors better than other losses on the same images."""
         gains = losses - self.losses
         mean = self.weights @ gains
-        return bool(mean > standard_errors * np.linalg.norm(self.weights * (gains - mean)))
+        return bool(mean > 2 * np.linalg.norm(self.weights * (gains - mean)))
+
+    def joined(self, other: "Attempt") -> "Attempt":
+        """This attempt, judged on the held-out images of another as well."""
+        share = len(self.losses) / (len(self.losses) + len(other.losses))
+        return self._replace(
+            losses=np.append(self.losses, other.losses),
+            weights=np.append(share * self.weights, (1 - share) * other.weights),
+            guessing=np.append(self.guessing, other.guessing),
+            error=share * self.error + (1 - share) * other.error,
+        )
 
 
 @dataclass
@@ -59,7 +69,7 @@ class Search:
     """The comparisons of one fit.
 
     Attributes:
-        splits: The learning and the held-out images with which every learner is tried.
+        splits: The learning and the held-out images of each fold.
         attempts: All that have been tried.
         done: The share of the work that is finished.
     """
@@ -72,9 +82,11 @@ class Search:
     attempts: list[Attempt] = field(default_factory=list)
     done: float = 0
 
-    def attempt(self, learners: Sequence[Learner], until: float) -> list[Attempt]:
-        """Train each learner on every split. Afterwards the share `until` of the work is done."""
-        splits = [(learning, self._some(held)) for learning, held in self.splits]
+    def attempt(
+        self, learners: Sequence[Learner], splits: list[Split], until: float
+    ) -> list[Attempt]:
+        """Train each learner on each split. Afterwards the share `until` of the work is done."""
+        splits = [(learning, self._some(held)) for learning, held in splits]
         results = iter(self._run([(each, split) for each in learners for split in splits], until))
         places = np.concatenate([held for _, held in splits])
         held, attempts = self.task[places], []
@@ -144,14 +156,19 @@ def draw_folds(task: Task, rng: np.random.Generator) -> list[Split]:
 
 
 def best(attempts: Sequence[Attempt]) -> Attempt:
-    """The attempt with the least loss. A tie goes to a maximum, which can say where it looked."""
+    """The attempt with the least loss. A tie goes to one that locates a rare thing."""
     ranked = sorted(attempts, key=lambda attempt: attempt.loss)
     first = ranked[0]
     tied = (each for each in ranked if each.error <= first.error and each.loss < first.loss + TIE)
-    return next((each for each in tied if isinstance(each.learner, OnWindows)), first)
+    return next((each for each in tied if each.learner.seeks_the_rare), first)
 
 
 def _row(attempt: Attempt, chosen: bool) -> dict[str, Any]:
     learner = attempt.learner
     outcome = {"holdout_error": float(attempt.error), "holdout_loss": attempt.loss}
-    return learner.row() | {"moves": learner.moves} | outcome | {"chosen": chosen}
+    return (
+        learner.row()
+        | {"moves": learner.moves, "held_out": len(attempt.losses)}
+        | outcome
+        | {"chosen": chosen}
+    )
