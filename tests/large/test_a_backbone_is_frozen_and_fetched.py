@@ -14,16 +14,13 @@ from poolcnn.backbones import sources
 from poolcnn.backbones.sources import load_backbone
 from poolcnn.classifier.answers import locate
 
-from .plates import TINY, holds, plates, write_backbone
+from .plates import holds, plates, write_backbone
 
 
 def test_features_equal_those_of_transformers(backbone):
     transformers, torch = pytest.importorskip("transformers"), pytest.importorskip("torch")
     ours = load_backbone(backbone)
-    reference = transformers.Dinov2Model(
-        transformers.Dinov2Config(**vars(TINY), use_mask_token=False)
-    )
-    reference.load_state_dict({name: torch.tensor(each) for name, each in ours.weights.items()})
+    reference = transformers.Dinov2Model.from_pretrained(backbone)
     image = np.random.default_rng(0).random((24, 56, 3), np.float32)
     pixels = (image - [0.485, 0.456, 0.406]) / [0.229, 0.224, 0.225]
     with torch.inference_mode():
