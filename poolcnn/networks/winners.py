@@ -83,4 +83,4 @@ def _inside(corners: tuple[Array, Array], field: Grid, shape: Shape) -> Array:
         field.spacing * np.arange(count, dtype=np.int32)[:, None] + corner[None] < size
         for count, corner, size in zip(field.shape, corners, shape, strict=True)
     )
-    return rows[None, :, None] & columns[None, None]
+    return jnp.logical_and(rows[None, :, None], columns[None, None])
