@@ -180,6 +180,7 @@ class PoolCNNClassifier(ClassifierMixin, BaseEstimator):
             family,
             image_size=image_size,
             steps=steps,
+            n_networks=1,
             class_weight=None,
             recipe=recipe,
             selection=selection,
