@@ -126,7 +126,7 @@ def test_heic_names_its_extra(tmp_path, monkeypatch):
 @pytest.mark.parametrize("suffix", ["png", "jpg", "tif"])
 @pytest.mark.parametrize("space", ["gray", "rgb"])
 def test_a_colour_profile_is_applied(tmp_path, suffix, space):
-    primaries = [0.64, 0.33, 1, 0.3, 0.6, 1, 0.15, 0.06, 1]
+    primaries = [0.64, 0.33, 1, 0.3, 0.6, 1, 0.15, 0.06, 1] if space == "rgb" else None
     linear = imagecodecs.cms_profile(
         space, whitepoint=[0.3127, 0.329, 1], primaries=primaries, gamma=1.0
     )

@@ -120,10 +120,10 @@ class OnMeans(Learner):
 
     def train(self, places: np.ndarray, rng: np.random.Generator, on_steps: OnSteps) -> Network:
         part, spread = self.task[places], self.means.std(axis=0).mean() or 1
-        regression = LogisticRegression(C=INVERSE_PENALTY, max_iter=1000)
-        regression.fit(
-            self._centred(places) / spread, part.labels, part.weights / part.weights.mean()
-        )
+        # The weights set the penalty, whose own argument differs between versions of scikit-learn.
+        importance = INVERSE_PENALTY * part.weights / part.weights.mean()
+        regression = LogisticRegression(max_iter=1000)
+        regression.fit(self._centred(places) / spread, part.labels, importance)
         on_steps(self.recipe.steps)
         weights = regression.coef_.T if self.task.output_count else regression.coef_[0]
         return Network.from_layers([], np.float32(weights / spread), reduction="mean")
