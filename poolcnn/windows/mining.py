@@ -21,6 +21,7 @@ from ..threads import stop_if_abandoned
 from ..training.batches import Batches
 from ..training.losses import Loss, logistic
 from ..training.recipe import Recipe
+from ..training.run import FOLDING_BATCHES
 from ..training.state import finish, start, step
 from .scanning import Grid, scan
 from .shelf import Shelf
@@ -114,7 +115,7 @@ def train_on_windows(
         loss.block_until_ready()
         stop_if_abandoned()
         on_steps(len(steps))
-    return finish(state, (bags.batch()[0] for _ in range(12)))
+    return finish(state, (bags.batch()[0] for _ in range(FOLDING_BATCHES)))
 
 
 @cache  # the same function each time, so that the compiled step is found again

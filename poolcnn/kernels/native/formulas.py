@@ -24,10 +24,8 @@ def run(
     """
     channels, height, width, images = shape
     whole, per_channel = Buffer.of_map(shape), Buffer((channels,))
-    is_map = [*(operand.ndim == 4 for operand in operands), *([False] * sums or [True])]
-    results = [per_channel] * sums or [whole]
     buffers = [per_channel if x.ndim == 1 else whole._replace(shape=x.shape) for x in operands]
-    buffers += results
+    buffers += [per_channel] * sums or [whole]
     # A map of one channel serves for all channels.
     strides = [
         each.strides[[0, 3, 2]] * (each.shape[0] == channels, 1, 1)
@@ -36,12 +34,12 @@ def run(
         for each in buffers
     ]
     loops = zip((channels, images, height * width), np.transpose(strides), strict=True)
-    plan = Plan.of([0] * len(is_map), list(loops))
+    plan = Plan.of([0] * len(buffers), list(loops))
     plan = plan.split(POSITION, max(PORTION // (channels * images), 1))
     plan = plan.vectorized(IMAGE if whole.order == IMAGES_LAST else CHANNEL)
     if plan.counts[0, IMAGE] > plan.counts[0, POSITION]:
         plan = plan.reordered([CHANNEL, POSITION, IMAGE])
-    options = formula, tuple(is_map), sums
+    options = formula, tuple(each is not per_channel for each in buffers), sums
     count = height * width * images
     return launch(_apply, options, plan, operands, buffers, number=count, sums=sums > 0)
 

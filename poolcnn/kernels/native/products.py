@@ -27,6 +27,7 @@ from .plans import Plan
 
 ROW, COLUMN, IMAGE, TAP_ROW, TAP_COLUMN, IN_CHANNEL, OUT_CHANNEL = range(7)
 FIRST, SECOND = 0, 1
+BIAS = 3  # a fourth role, after the input, the weights and the output
 
 # A weight gradient goes through its maps once for each block, so it takes them in portions of this
 # many numbers, which stay in the cache.
@@ -51,7 +52,7 @@ def correlation(
     if bias is not None:
         operands.append(bias)
         ordered.insert(2, Buffer(bias.shape))
-        roles.insert(2, 3)
+        roles.insert(2, BIAS)
 
     plan = _plan(buffers, geometry, by=INPUT if yields == INPUT else OUTPUT, roles=roles)
     plan = plan.vectorized(lane_loop)
