@@ -30,20 +30,16 @@ class MaxPoolNetwork:
 
     def __call__(self, sample: theory.Sample, seed: int) -> Predictor:
         """Train on the sample and return the estimate of η."""
+        n, shape = len(sample.images), sample.images.shape[1:]
         model = poolcnn.PoolCNN.for_level(
-            "max-pool",
-            3,
-            (2, 2),
-            channels=self.channels,
-            depth=self.depth,
-            image_shape=sample.images.shape[1:],
+            "max-pool", 3, (2, 2), channels=self.channels, depth=self.depth, image_shape=shape
         )
         net, _ = poolcnn.train(
             model.random_network(seed),
             sample.images,
             sample.labels,
             key=jax.random.key(seed),
-            recipe=poolcnn.Selection().recipe_for(self.recipe, sample.images.shape[1:]),
+            recipe=poolcnn.Selection().recipe_for(self.recipe, shape, n),
         )
         return net
 

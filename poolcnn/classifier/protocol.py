@@ -50,7 +50,7 @@ def select_and_refit(
     learning, held = task.split(rng, stratify=False)
     if not held:
         raise ValueError("no image can be held out to choose on; a class needs two specimens")
-    recipe = selection.recipe_for(recipe, (height, width))
+    recipe = selection.recipe_for(recipe, (height, width), size)
     report = progress or (lambda _: None)
 
     starts = max(recipe.restarts, FEWEST_RACERS // len(candidates) if selection.race else 1)

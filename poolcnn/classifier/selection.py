@@ -14,6 +14,8 @@ from ..training.recipe import Recipe
 
 # The decay grows up to this many times, which is as far as it was measured: to 255 pixels.
 MOST_DECAY_GROWTH = 8
+# Beyond this many images it falls like 1/n. The full decay underfitted SVHN and CIFAR-10.
+FULL_DECAY_IMAGES = 200
 
 
 class Candidate(NamedTuple):
@@ -38,8 +40,8 @@ class Selection:
             images, a number, or None for no limit.
         race: Whether to drop the worse candidates early, and to spend the steps that this saves
             on more starts. Otherwise each start of each candidate gets all the steps.
-        decay_side: The recipe's weight decay is for images up to this side, and grows in
-            proportion to the side beyond it. None takes the decay as it is.
+        decay_side: The recipe's weight decay is for up to 200 images of up to this side, and
+            `recipe_for` adapts it to others. None takes the decay as it is.
     """
 
     levels: tuple[int, ...] = (3, 4)
@@ -56,15 +58,18 @@ class Selection:
         if self.decay_side is not None:
             whole("decay_side", self.decay_side)
 
-    def recipe_for(self, recipe: Recipe, image_shape: Shape) -> Recipe:
-        """The recipe with the weight decay for images of this size.
+    def recipe_for(self, recipe: Recipe, image_shape: Shape, sample_size: int = 1) -> Recipe:
+        """The recipe with the weight decay for this many images of this size.
 
-        The more positions the global maximum can choose from, the more easily a network fits its
-        labels to the noise. With a fixed decay, planted parts were often missed from 127 pixels up.
+        The decay has two parts. One stands in for missing data, and so falls as the sample grows.
+        The other grows with the side, since the more positions the global maximum can choose from,
+        the more easily a network fits its labels to the noise.
         """
-        growth = sqrt(prod(image_shape)) / self.decay_side if self.decay_side else 1
-        decay = recipe.weight_decay * min(max(growth, 1), MOST_DECAY_GROWTH)
-        return replace(recipe, weight_decay=decay)
+        if self.decay_side is None:
+            return recipe
+        for_few = min(FULL_DECAY_IMAGES / sample_size, 1)
+        for_large = min(max(sqrt(prod(image_shape)) / self.decay_side, 1), MOST_DECAY_GROWTH) - 1
+        return replace(recipe, weight_decay=recipe.weight_decay * (for_few + for_large))
 
     def candidates(
         self,

@@ -16,6 +16,14 @@ def test_the_weight_decay_grows_with_the_side_of_large_images():
         Selection(decay_side=0)
 
 
+def test_only_the_decay_of_small_images_falls_with_the_sample():
+    def decay(side, n):
+        return Selection().recipe_for(Recipe(weight_decay=0.5), (side, side), n).weight_decay
+
+    assert [decay(31, n) for n in (50, 200, 400, 1000)] == [0.5, 0.5, 0.25, 0.1]
+    assert [decay(124, n) for n in (200, 400, 1000)] == [2, 1.75, 1.6]
+
+
 def test_the_protocol_trains_with_that_decay(monkeypatch):
     honest, decays = Run.begin, set()
 
@@ -24,15 +32,15 @@ def test_the_protocol_trains_with_that_decay(monkeypatch):
         return honest(net, sample, recipe, *others)
 
     monkeypatch.setattr(Run, "begin", begin)
-    sample = theory.planted_patch(40, 9, seed=0)
+    sample = theory.planted_patch(400, 9, seed=0)
     tiny = {"levels": (1,), "channels": (2,), "depths": (1,), "steps": 20, "random_state": 0}
     PoolCNNClassifier.paper(decay_side=3, **tiny).fit(sample.images, sample.labels)
-    assert decays == {3 * PoolCNNClassifier.paper().recipe.weight_decay}
+    assert decays == {2.5 * PoolCNNClassifier.paper().recipe.weight_decay}
 
 
 def test_with_it_planted_parts_are_found_in_images_of_127_pixels():
     protocol = PoolCNNClassifier.paper()
-    recipe = protocol.selection.recipe_for(protocol.recipe, (127, 127))
+    recipe = protocol.selection.recipe_for(protocol.recipe, (127, 127), 400)
     sample, test = (theory.planted_parts(400, 127, seed) for seed in (0, 1))
     start = PoolCNN.for_level("max-pool", 3, channels=4, image_shape=(127, 127)).random_network(0)
     net, _ = train(start, sample.images, sample.labels, key=jax.random.key(0), recipe=recipe)
