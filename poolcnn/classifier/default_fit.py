@@ -68,7 +68,7 @@ def fit_networks(
 ) -> Fitted:
     """Train `count` networks and a pilot. With `adapt`, the data decide on mirrors and shifts."""
     learning, held = task.split(rng, stratify=True)
-    counter = StepCounter((count + bool(held)) * recipe.steps, progress)
+    counter = StepCounter((2 if held else 1) * count * recipe.steps, progress)
     trainer, tasks = Trainer(architecture, rng, n_jobs, counter), [task] * count
     if not held:
         runs, pilot = trainer.trained(tasks, recipe), None
@@ -121,8 +121,8 @@ class Trainer:
 def _as_given(
     trainer: Trainer, tasks: list[Task], learning: Task, held: Task, recipe: Recipe
 ) -> tuple[list[Run], Pilot]:
-    *runs, pilot_run = trainer.trained([*tasks, learning], recipe)
-    return runs, Pilot(pilot_run, learning, held)
+    runs = trainer.trained(tasks + [learning] * len(tasks), recipe)
+    return runs[: len(tasks)], Pilot(runs[len(tasks) :], learning, held)
 
 
 def _adapted(
@@ -133,8 +133,8 @@ def _adapted(
     runs, pilot = _as_given(trainer, tasks, learning, held, trial)
 
     mirror, remaining = mirroring_is_harmless(pilot), recipe.steps - trial.steps
-    *runs, pilot_run = trainer.continued([*_mirroring(runs, mirror), pilot.run], remaining)
-    pilot = replace(pilot, run=pilot_run)
+    runs = trainer.continued(_mirroring(runs, mirror) + pilot.runs, remaining)
+    runs, pilot = runs[: len(tasks)], replace(pilot, runs=runs[len(tasks) :])
 
     if recipe.shift and shifts_hide_the_answer(pilot):
         return _as_given(trainer, tasks, learning, held, replace(recipe, shift=0))

@@ -1,4 +1,4 @@
-"""The pilot: a network that leaves some images out, so that a fit can be judged on them."""
+"""The pilot: a twin of the classifier that leaves some images out, to be judged on them."""
 
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -17,9 +17,13 @@ from .threshold import HeldOut
 
 @dataclass(frozen=True, eq=False)
 class Pilot:
-    """A run on the `learning` images, which has not seen the `held` ones."""
+    """Runs on the `learning` images, which have not seen the `held` ones.
 
-    run: Run
+    There are as many as the classifier averages. One network alone is surer of its mistakes than an
+    average is, and a calibration made for it would leave the average too cautious.
+    """
+
+    runs: list[Run]
     learning: Task
     held: Task
 
@@ -32,11 +36,15 @@ class Pilot:
         return calibrated_on(self.held, places, self._decisions(np.asarray))
 
     @cached_property
+    def _networks(self) -> tuple[Network, ...]:
+        return tuple(run.network for run in self.runs)
+
+    @cached_property
     def _link(self) -> Link:
-        return centred_link((self.run.network,), self.run.recipe.loss, self.learning)
+        return centred_link(self._networks, self.runs[0].recipe.loss, self.learning)
 
     def _decisions(self, change: Callable[[np.ndarray], np.ndarray]) -> np.ndarray:
-        outputs = self.held.sample.map(lambda images: self.run.network(change(images)))
+        outputs = self.held.sample.map(lambda images: mean_output(self._networks, change(images)))
         return self._link.decisions(outputs)
 
 

@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 
-from poolcnn import PoolCNNClassifier
+from poolcnn import PoolCNNClassifier, Recipe
 from poolcnn.classifier import default_fit
 from poolcnn.classifier.calibration import calibration
 from poolcnn.classifier.invariances import brightness_is_noise
@@ -85,3 +85,17 @@ def test_calibration_finds_the_true_scale_and_shifts_only_weighted_classes():
     assert (even.scale, *even.offsets) == pytest.approx((0.25, 0), rel=0.1)
     weighted = calibration(4 * logits, labels, np.exp(labels))
     assert (weighted.scale, *weighted.offsets) == pytest.approx((0.25, 1), rel=0.1)
+
+
+def test_an_average_of_networks_is_as_sure_as_it_is_right():
+    def faint(count, seed):
+        rng, labels = np.random.default_rng(seed), np.arange(count) % 4
+        images = rng.normal(0.5, 0.1, (count, 8, 8))
+        images[np.arange(count), 2 * labels] += 0.04
+        return images, labels
+
+    recipe = Recipe(loss="logistic", steps=200)  # each network learns its own share of the noise
+    average = PoolCNNClassifier(recipe=recipe, n_networks=6, random_state=0).fit(*faint(600, 0))
+    fresh, truth = faint(4000, 1)
+    sureness = average.predict_proba(fresh).max(axis=1).mean()
+    assert sureness == pytest.approx(average.score(fresh, truth), abs=0.025)
