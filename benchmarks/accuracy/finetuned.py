@@ -1,4 +1,4 @@
-"""A ResNet-18 that was pretrained on ImageNet, with all its weights trained on."""
+"""A ResNet-18 that was pretrained on ImageNet, and is trained on from its second stage up."""
 
 from typing import Any, Self
 
@@ -11,18 +11,26 @@ from transformers import ResNetForImageClassification
 from .pretrained import as_input, pixels_of
 from .torch_training import logits_of, moved, train
 
-AREA = 160**2
-STEPS, BATCH_SIZE, PEAK_RATE, WEIGHT_DECAY = 150, 16, 5e-4, 0.05
+AREA = 224**2
+STEPS, BATCH_SIZE, PEAK_RATE, WEIGHT_DECAY = 200, 16, 1.5e-4, 0.05
+HEAD_PACE = 10  # under Adam, a factor on the new layer acts as one on its learning rate
 
 
 class ResNet(nn.Module):
     def __init__(self, classes: int) -> None:
         super().__init__()
         self.body = ResNetForImageClassification.from_pretrained("microsoft/resnet-18").resnet
-        self.head = nn.Linear(self.body.config.hidden_sizes[-1], classes)
+        for early in (self.body.embedder, self.body.encoder.stages[0]):
+            early.requires_grad_(False)
+        self.head = nn.Linear(2 * self.body.config.hidden_sizes[-1], classes, bias=False)
+        nn.init.zeros_(self.head.weight)
 
     def forward(self, x: torch.Tensor) -> torch.Tensor:
-        return self.head(self.body(x).pooler_output.flatten(1))
+        """Scores from each feature's mean and its maximum, which a small defect can move."""
+        with torch.autocast("cpu", enabled=torch.cpu.get_capabilities().get("avx512_bf16", False)):
+            features = self.body(x).last_hidden_state.float()
+        pooled = torch.cat([features.mean(dim=(2, 3)), features.amax(dim=(2, 3))], dim=1)
+        return HEAD_PACE * self.head(pooled)
 
 
 class FineTuned:
