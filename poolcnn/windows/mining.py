@@ -1,6 +1,6 @@
 """Trains a network for large images on the few windows that can win.
 
-Only the winning window of an image has a part in the gradient, and it stays among the best few for
+Only the winning window of an image has a part in its output, and it stays among the best few for
 many steps. So each image keeps a small *bag* of windows, and the steps read the bags alone. Between
 steps, the network scans a few whole images and puts their present winners into their bags.
 """
@@ -8,6 +8,7 @@ steps, the network scans a few whole images and puts their present winners into 
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cache, partial
+from math import log
 from typing import NamedTuple
 
 import jax
@@ -33,6 +34,8 @@ BAG = LATEST + EARLIER + RANDOM
 SCANNED_EACH_ROUND = 32
 # The share of the rounds in which a guide, if there is one, picks the windows.
 GUIDED_SHARE = 0.25
+# Exposures vary by a factor of up to this. Without that, a fifth more light could undo a fit.
+MOST_EXPOSURE = 1.6
 
 Scanner = Callable[[np.ndarray], np.ndarray]  # from an image to the scores of its windows
 
@@ -72,6 +75,7 @@ class Lesson(NamedTuple):
         background: With several outputs, a class that is the absence of the others.
         recipe: Its shifts, mirrors and flips apply to each window.
         turn: Whether windows are also turned by a right angle.
+        expose: Whether they are also made brighter or darker.
         rounds: How often images are scanned.
     """
 
@@ -81,6 +85,7 @@ class Lesson(NamedTuple):
     background: int | None
     recipe: Recipe
     turn: bool
+    expose: bool
     rounds: int
 
 
@@ -121,7 +126,8 @@ def train_on_windows(
 @cache  # the same function each time, so that the compiled step is found again
 def _bag_loss(background: int | None) -> Loss:
     def loss(outputs: Array, targets: Array) -> Array:
-        best = outputs.reshape(-1, BAG, *outputs.shape[1:]).max(axis=1)
+        # A soft maximum, so that a window which has nearly won learns too.
+        best = jax.nn.logsumexp(outputs.reshape(-1, BAG, *outputs.shape[1:]), axis=1) - log(BAG)
         if background is not None:
             best = jnp.where(np.arange(best.shape[1])[None] == background, 0, best)
         return logistic(best, targets[::BAG])
@@ -169,7 +175,11 @@ class _Bags:
             bag = self.bags[number][:, top : top + side, left : left + side]
             bag = bag[:, :: -1 if flip else 1, :: -1 if mirror else 1]
             moved.append(bag.swapaxes(1, 2) if turn else bag)
-        return np.concatenate(moved), self.lesson.targets[numbers].repeat(BAG, axis=0)
+        windows = np.concatenate(moved)
+        if self.lesson.expose:
+            exposures = MOST_EXPOSURE ** rng.uniform(-1, 1, size).astype(np.float32)
+            windows *= exposures.repeat(BAG)[:, None, None, None]
+        return windows, self.lesson.targets[numbers].repeat(BAG, axis=0)
 
     def _cut(self, image: np.ndarray, rows: np.ndarray, columns: np.ndarray) -> np.ndarray:
         (side, stride), shift = self.windows.grid, self.lesson.recipe.shift

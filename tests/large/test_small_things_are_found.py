@@ -34,7 +34,7 @@ def test_mirrors_are_dropped_where_they_change_the_class():
     classifier = PoolCNNClassifier(scale=1, steps=160, n_networks=1, random_state=0)
     classifier.fit(plates(marks)[0], marks)
     fresh, _ = plates(marks[:20], seed=1)
-    assert classifier.moves_ == ("shifts",)
+    assert "mirrors" not in classifier.moves_
     assert classifier.score(fresh, marks[:20]) >= 0.9
     # On images of one size, the network alone computes what the classifier does.
     decisions = classifier.link_.decisions(
@@ -43,6 +43,36 @@ def test_mirrors_are_dropped_where_they_change_the_class():
     assert_allclose(decisions, classifier.decision_function(fresh), atol=1e-4)
     rewritten = classifier.map_networks(theory.replace_max_pooling)
     assert_allclose(rewritten.decision_function(fresh[:2]), decisions[:2], atol=1e-4)
+
+
+@pytest.mark.parametrize(("contrast", "new_exposure"), [(0.05, 1.3), (0.0005, 1.2)])
+def test_faint_marks_are_found_under_other_lighting(contrast, new_exposure):
+    labels = np.arange(80) % 2
+
+    def photos(seed, exposure):
+        # Each good image has a marked twin with its light and spread, so those say nothing.
+        rng = np.random.default_rng(seed)
+        grain = rng.normal(size=(80, 48, 72))
+        grain[1::2, 20:25, 30:35] -= 3
+        grain = np.stack([np.roll(each, rng.integers(-15, 15, 2), (0, 1)) for each in grain])
+        light, spread = rng.uniform([0.95, 0.7], [1.05, 1.3], (40, 2)).repeat(2, axis=0).T
+        images = exposure * light[:, None, None] * (1 + contrast * spread[:, None, None] * grain)
+        return (25000 * images).astype(np.uint16)
+
+    classifier = PoolCNNClassifier(scale=1, steps=200, n_networks=1, random_state=0)
+    classifier.fit(photos(0, 1), labels)
+    assert classifier.scaling_.standardize == (contrast < 0.001)
+    assert classifier.score(photos(1, new_exposure), labels) >= 0.9
+
+
+def test_exposures_are_dropped_where_they_change_the_class():
+    def exposed(seed):
+        rng, labels = np.random.default_rng(seed), np.arange(96) % 2
+        return 0.4 * (1 + 0.15 * labels[:, None, None]) * rng.normal(1, 0.1, (96, 40, 72)), labels
+
+    classifier = PoolCNNClassifier(scale=1, steps=160, n_networks=1, random_state=0)
+    assert classifier.fit(*exposed(0)).score(*exposed(1)) >= 0.95
+    assert "exposures" not in classifier.moves_
 
 
 def test_explain_shows_the_class_that_is_looked_for_and_no_empty_panel(scanner):

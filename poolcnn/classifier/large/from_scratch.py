@@ -5,6 +5,8 @@ from collections.abc import Iterator
 from contextlib import ExitStack
 from dataclasses import replace
 
+import numpy as np
+
 from ...inputs.preprocessing import Loaded
 from ...inputs.scaling import Scaling
 from ...networks.forward import receptive_field
@@ -17,17 +19,20 @@ from ..default_fit import default_recipe
 from ..limits import MAX_IMAGE_PIXELS, check_scanning, refusing_the_fit
 from ..model import map_images
 from ..task import Fitted, Task
-from .learners import InFrame, Learner, OnWindows, backgrounds
+from .learners import InFrame, Learner, OnPixels, backgrounds
 from .scales import factor_for, shorter_sides, windows_on
 from .search import Attempt, Search, best
 
 # Images are tried at the areas of squares with these sides, but never above their own size.
 SIDES = (112, 224, 448)
 WINDOW_CHANNELS, MEAN_CHANNELS = (8, 16, 32, 32), (16, 32, 48)
-WINDOW_RECIPE = Recipe(steps=1000, batch_size=16, learning_rate=0.003, weight_decay=0.5, shift=4)
+WINDOW_RECIPE = Recipe(steps=2000, batch_size=16, learning_rate=0.003, weight_decay=0.5, shift=4)
 ROUNDS = 60
-# Candidates are compared after this share of the steps.
-TRIAL_SHARE = 0.5
+# Standardising makes a defect's contrast depend on the rest of its image, and found fewer defects
+# than varied exposures did. But those drown images whose deviation is a tiny share of their mean.
+FAINT = 0.005
+# Candidates are compared after this share of the steps, and by default after at most so many.
+TRIAL_SHARE, MOST_TRIAL_STEPS = 0.5, 500
 # On fewer held-out images than this, luck often picked the winner, so the closest few go on.
 ENOUGH_HELD_OUT, FINALISTS = 120, 3
 
@@ -46,11 +51,18 @@ def fit_from_scratch(
         ]
         if not scale:
             learners += _in_frame(search.task)
-        learners = [each.with_steps(steps or each.recipe.steps) for each in learners]
+        learners = [
+            replace(each.with_steps(steps or each.recipe.steps), moves=each.move_sets()[0])
+            for each in learners
+        ]
         if not search.splits:  # nothing can be held out to choose on
             return search.finish(learners[0], count)
         full = {type(each): each.recipe.steps for each in learners}
-        trials = [each.with_steps(math.ceil(TRIAL_SHARE * each.recipe.steps)) for each in learners]
+        most = steps or MOST_TRIAL_STEPS
+        trials = [
+            each.with_steps(min(math.ceil(TRIAL_SHARE * each.recipe.steps), most))
+            for each in learners
+        ]
         chosen = _with_best_moves(search, _best_reading(search, trials))
         return search.finish(chosen.learner.with_steps(full[type(chosen.learner)]), count, chosen)
 
@@ -59,8 +71,8 @@ def _best_reading(search: Search, learners: list[Learner]) -> Attempt:
     """The best learner on the first fold, or on all folds if the first cannot tell."""
     first, *others = search.splits
     attempts = search.attempt(learners, [first], until=0.35)
-    if not best(attempts).beats(attempts[0].guessing):  # mirrors may have hidden the answer
-        unmoved = [replace(learner, moves=learner.other_moves()[-1]) for learner in learners]
+    if not best(attempts).beats(attempts[0].guessing):  # moves may have hidden the answer
+        unmoved = [replace(learner, moves=learner.move_sets()[-1]) for learner in learners]
         again = search.attempt(unmoved, [first], until=0.5)
         attempts = again if best(again).beats(best(attempts).losses) else attempts
     winner, ranked = best(attempts), sorted(attempts, key=lambda attempt: attempt.loss)
@@ -74,9 +86,11 @@ def _best_reading(search: Search, learners: list[Learner]) -> Attempt:
 def _with_best_moves(search: Search, winner: Attempt) -> Attempt:
     """Try the winner with each set of moves, and keep the likeliest unless another beats it."""
     learner = winner.learner.guided_by(winner.network)
-    variants = [replace(learner, moves=moves) for moves in learner.other_moves()]
+    variants = [replace(learner, moves=moves) for moves in learner.move_sets()]
     usual, *others = search.attempt(variants, search.splits[:1], until=search.done + 0.15)
-    return best(others) if best(others).beats(usual.losses) else usual
+    # Fewer moves are learned sooner, so a lower loss alone is no reason to give up what they guard.
+    better = [each for each in others if each.error < usual.error and each.beats(usual.losses)]
+    return best(better) if better else usual
 
 
 def _factors(images: Loaded) -> list[float]:
@@ -89,7 +103,7 @@ def _on_windows(
     task: Task, images: Loaded, factor: float, count: int, shelf: Shelf
 ) -> Iterator[Learner]:
     architecture, grid = _stack(WINDOW_CHANNELS, task.output_count)
-    standardize = images.preprocessing.standardize
+    standardize = images.preprocessing.standardize and _are_faint(images)
     scaling = Scaling(factor, grid, 1, MAX_IMAGE_PIXELS, standardize, shorter_sides(images))
     with refusing_the_fit():
         net = architecture.random_network(0, images.preprocessing.channels)
@@ -102,7 +116,7 @@ def _on_windows(
     map_images(store, range(len(sources)))
     windows = windows_on(shelf, grid)
     for background in backgrounds(task):
-        yield OnWindows(
+        yield OnPixels(
             task=task,
             recipe=WINDOW_RECIPE,
             architecture=architecture,
@@ -111,6 +125,11 @@ def _on_windows(
             background=background,
             rounds=ROUNDS,
         )
+
+
+def _are_faint(images: Loaded) -> bool:
+    means, deviations = images.brightness()
+    return bool(np.median(deviations - FAINT * np.abs(means)) < 0)
 
 
 def _in_frame(task: Task) -> Iterator[Learner]:

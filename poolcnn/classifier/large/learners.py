@@ -8,6 +8,7 @@ from typing import Any, Self
 import numpy as np
 
 from ...inputs.scaling import Scaling
+from ...layers.weights import as_random_start
 from ...networks.module import PoolCNN
 from ...networks.network import Network
 from ...training.recipe import Recipe
@@ -29,7 +30,7 @@ class Learner(ABC):
     Attributes:
         task: All the images.
         recipe: How to train. `moves` decide on its shifts, mirrors and flips.
-        moves: Those of "shifts", "mirrors", "flips" and "turns" that vary the images.
+        moves: Those of "shifts", "mirrors", "flips", "turns" and "exposures" that vary the images.
     """
 
     task: Task
@@ -57,7 +58,7 @@ class Learner(ABC):
         """Whether at least half of the images are told by the absence of what it looks for."""
         return False
 
-    def other_moves(self) -> list[Moves]:
+    def move_sets(self) -> list[Moves]:
         """The sets of moves that are worth a try: the likeliest first, and the safest last."""
         return []
 
@@ -80,7 +81,6 @@ class InFrame(Learner):
     """A network on the whole image in its small common frame."""
 
     architecture: PoolCNN
-    moves: Moves = ("shifts", "mirrors")
 
     def train(self, places: np.ndarray, rng: np.random.Generator, on_steps: OnSteps) -> Network:
         sample, recipe = self.task[places].sample, self._moving_recipe()
@@ -93,7 +93,7 @@ class InFrame(Learner):
     def row(self) -> dict[str, Any]:
         return {"windows": "one" if self.architecture.bounds == (1, 1) else "mean"}
 
-    def other_moves(self) -> list[Moves]:
+    def move_sets(self) -> list[Moves]:
         return [("shifts", "mirrors"), ("shifts", "mirrors", "flips"), ("shifts",), ()]
 
 
@@ -116,7 +116,6 @@ class OnWindows(Learner):
     background: int | None
     rounds: int
     guide: Scanner | None = None
-    moves: Moves = ("shifts", "mirrors", "flips")
 
     def train(self, places: np.ndarray, rng: np.random.Generator, on_steps: OnSteps) -> Network:
         labels, count = self.task.labels, self.task.output_count
@@ -128,15 +127,19 @@ class OnWindows(Learner):
             self.background if count else None,
             self._moving_recipe(),
             "turns" in self.moves,
+            "exposures" in self.moves,
             self.rounds,
         )
-        channels = self.windows.images.shapes[0][2]
-        net = self.architecture.random_network(int(rng.integers(2**32)), channels)
+        net = self.start(int(rng.integers(2**32)))
         net = train_on_windows(net, self.windows, lesson, rng, self.guide, on_steps)
         if lesson.background is None:
             return net
         is_sought = np.arange(count or 0) != self.background
         return replace(net, output_weights=net.output_weights * is_sought)
+
+    def start(self, seed: int) -> Network:
+        """The random network that a training begins with."""
+        return self.architecture.random_network(seed, self.windows.images.shapes[0][2])
 
     def decisions(self, net: Network, places: np.ndarray) -> np.ndarray:
         return self._sign * self.windows.outputs(net, places)
@@ -158,10 +161,6 @@ class OnWindows(Learner):
     def seeks_the_rare(self) -> bool:
         return bool(np.mean(self.task.labels == self.background) >= 0.5)
 
-    def other_moves(self) -> list[Moves]:
-        flips = ("shifts", "mirrors", "flips")
-        return [flips, (*flips, "turns"), ("shifts",)]
-
     def guided_by(self, net: Network) -> Self:
         return replace(
             self, guide=self.windows.scanner(net), rounds=min(self.rounds, GUIDED_ROUNDS)
@@ -171,6 +170,24 @@ class OnWindows(Learner):
     def _sign(self) -> int:
         """-1 if the one output speaks for the first of two classes."""
         return -1 if self.task.output_count is None and self.background == 1 else 1
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class OnPixels(OnWindows):
+    """The best score among windows of the image itself."""
+
+    def start(self, seed: int) -> Network:
+        """Each first filter sums to zero, so that it sees edges and not the level of grey."""
+        net = super().start(seed)
+        first = net.convolutions[0]
+        edges = as_random_start(first.kernel - first.kernel.mean(axis=(0, 1)))
+        return replace(net, layers=(replace(first, kernel=edges), *net.layers[1:]))
+
+    def move_sets(self) -> list[Moves]:
+        light = () if self.scaling.standardize else ("exposures",)
+        flips = ("shifts", "mirrors", "flips")
+        sets = [(*flips, *light), (*flips, "turns", *light), ("shifts", *light), ("shifts",)]
+        return list(dict.fromkeys(sets))
 
 
 def backgrounds(task: Task) -> list[int | None]:

@@ -67,7 +67,6 @@ def fit_on_backbone(
             OnPatches(
                 task=task,
                 recipe=recipe,
-                moves=(),
                 architecture=head,
                 scaling=scaling,
                 windows=windows_on(shelf, PATCHES),
