@@ -36,6 +36,8 @@ def describe_choice(model: Model) -> str:
         is_one = all(net.bounds == (1, 1) for net in model.networks)
         reading = "one window" if is_one else f"the {'mean' if is_mean else 'best'} of many windows"
         words = ["{} at {}x{} pixels".format(reading, *model.preprocessing.image_shape)]
+    if any(row.get("chosen") and row.get("detail") for row in model.candidates):
+        words.append("reading fine detail alone")
     if model.background is not None:
         words.append(f"looking for {some(np.delete(model.classes, model.background).tolist())}")
         if len(names) > 2:

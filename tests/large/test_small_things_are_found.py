@@ -6,6 +6,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 import theory
 from poolcnn import PoolCNN, PoolCNNClassifier, draw_explanation, explain
 from poolcnn.classifier.answers import locate
+from poolcnn.classifier.large.pixels import OnDetail
 from poolcnn.data.splits import fold_splits
 from poolcnn.windows import shelf
 from poolcnn.windows.scanning import Grid, scan
@@ -73,6 +74,23 @@ def test_exposures_are_dropped_where_they_change_the_class():
     classifier = PoolCNNClassifier(scale=1, steps=160, n_networks=1, random_state=0)
     assert classifier.fit(*exposed(0)).score(*exposed(1)) >= 0.95
     assert "exposures" not in classifier.moves_
+
+
+@pytest.mark.parametrize("channels", [1, 3])
+def test_a_finished_network_computes_the_fine_detail_that_it_was_trained_on(channels):
+    net = PoolCNN("max-pool", (3, 4), (3, 3), pools=(2,)).random_network(0, channels)
+    image = np.random.default_rng(0).random((30, 36, channels), np.float32)
+    trained = scan(net, OnDetail.seen(image), Grid(8, 2))
+    assert trained.shape == (6, 9, 1)
+    assert trained.std() > 0.01
+    assert_allclose(scan(OnDetail.finished(net), image, Grid(20, 2)), trained, atol=1e-5)
+
+
+def test_fine_detail_is_tried_unless_it_is_beyond_the_limits(scanner):
+    images = np.random.default_rng(0).random((12, 16, 16, 6))
+    many = PoolCNNClassifier(scale=1, steps=2, random_state=0).fit(images, [0, 1] * 6)
+    assert any("detail" in row for row in scanner.candidates_)
+    assert not any("detail" in row for row in many.candidates_)
 
 
 def test_explain_shows_the_class_that_is_looked_for_and_no_empty_panel(scanner):

@@ -2,39 +2,25 @@
 
 import math
 from collections.abc import Iterator
-from contextlib import ExitStack
+from contextlib import ExitStack, suppress
 from dataclasses import replace
 
-import numpy as np
-
 from ...inputs.preprocessing import Loaded
-from ...inputs.scaling import Scaling
-from ...networks.forward import receptive_field
-from ...networks.module import PoolCNN
-from ...training.recipe import Recipe
-from ...windows.scanning import Grid
 from ...windows.shelf import Shelf
 from ..architecture import choose_architecture
 from ..default_fit import default_recipe
-from ..limits import MAX_IMAGE_PIXELS, check_scanning, refusing_the_fit
-from ..model import map_images
 from ..task import Fitted, Task
-from .learners import InFrame, Learner, OnPixels, backgrounds
-from .scales import factor_for, shorter_sides, windows_on
+from .learners import InFrame, Learner
+from .pixels import OnDetail, OnPixels, stack
+from .scales import factor_for
 from .search import Attempt, Search, best
 
 # Images are tried at the areas of squares with these sides, but never above their own size.
-SIDES = (112, 224, 448)
-WINDOW_CHANNELS, MEAN_CHANNELS = (8, 16, 32, 32), (16, 32, 48)
-WINDOW_RECIPE = Recipe(steps=2000, batch_size=16, learning_rate=0.003, weight_decay=0.5, shift=4)
-ROUNDS = 60
-# Standardising makes a defect's contrast depend on the rest of its image, and found fewer defects
-# than varied exposures did. But those drown images whose deviation is a tiny share of their mean.
-FAINT = 0.005
+SIDES, DETAIL_SIDE = (112, 224, 448), 224
+MEAN_CHANNELS = (16, 32, 48)
 # Candidates are compared after this share of the steps, and by default after at most so many.
 TRIAL_SHARE, MOST_TRIAL_STEPS = 0.5, 500
-# On fewer held-out images than this, luck often picked the winner, so the closest few go on.
-ENOUGH_HELD_OUT, FINALISTS = 120, 3
+FINALISTS = 3
 
 
 def fit_from_scratch(
@@ -42,15 +28,15 @@ def fit_from_scratch(
 ) -> Fitted:
     """Compare the ways to read these images, and train `count` networks in the best one."""
     with ExitStack() as shelves:
-        learners = [
-            learner
-            for factor in ([scale] if scale else _factors(images))[::-1]
-            for learner in _on_windows(
-                search.task, images, factor, count, shelves.enter_context(Shelf())
-            )
-        ]
+        task, learners = search.task, list[Learner]()
+        for factor in [scale] if scale else _factors(images)[::-1]:
+            shelf = shelves.enter_context(Shelf())
+            learners += OnPixels.candidates(task, images, factor, count, shelf)
+        with suppress(ValueError):  # its wide filter may be beyond the limits that those have met
+            factor, shelf = scale or _factor(images, DETAIL_SIDE), shelves.enter_context(Shelf())
+            learners += OnDetail.candidates(task, images, factor, count, shelf)
         if not scale:
-            learners += _in_frame(search.task)
+            learners += _in_frame(task)
         learners = [
             replace(each.with_steps(steps or each.recipe.steps), moves=each.move_sets()[0])
             for each in learners
@@ -75,12 +61,16 @@ def _best_reading(search: Search, learners: list[Learner]) -> Attempt:
         unmoved = [replace(learner, moves=learner.move_sets()[-1]) for learner in learners]
         again = search.attempt(unmoved, [first], until=0.5)
         attempts = again if best(again).beats(best(attempts).losses) else attempts
-    winner, ranked = best(attempts), sorted(attempts, key=lambda attempt: attempt.loss)
-    close = [attempt for attempt in ranked if not winner.beats(attempt.losses)][:FINALISTS]
-    if len(close) == 1 or not winner.error or not others or len(first[1]) >= ENOUGH_HELD_OUT:
+    winner, close = best(attempts), dict[str, Attempt]()
+    for attempt in [winner, *sorted(attempts, key=lambda attempt: attempt.loss)]:
+        if len(close) < FINALISTS and not winner.beats(attempt.losses):
+            # Another scale of a reading is seldom worth the time that it takes to tell them apart.
+            close.setdefault(str(attempt.learner.row() | {"scale": None}), attempt)
+    if len(close) == 1 or not winner.error or not others:
         return winner
-    more = search.attempt([each.learner for each in close], others, until=search.done + 0.1)
-    return best([earlier.joined(later) for earlier, later in zip(close, more, strict=True)])
+    finalists = close.values()
+    more = search.attempt([each.learner for each in finalists], others, until=search.done + 0.1)
+    return best([earlier.joined(later) for earlier, later in zip(finalists, more, strict=True)])
 
 
 def _with_best_moves(search: Search, winner: Attempt) -> Attempt:
@@ -93,43 +83,14 @@ def _with_best_moves(search: Search, winner: Attempt) -> Attempt:
     return best(better) if better else usual
 
 
+def _factor(images: Loaded, side: int) -> float:
+    return min(factor_for(images, side), 1.0)
+
+
 def _factors(images: Loaded) -> list[float]:
     """A factor for each of SIDES. Two that are nearly the same count as one."""
-    factors = [min(factor_for(images, side), 1.0) for side in SIDES]
+    factors = [_factor(images, side) for side in SIDES]
     return [own for own, finer in zip(factors, [*factors[1:], 2], strict=True) if own < 0.8 * finer]
-
-
-def _on_windows(
-    task: Task, images: Loaded, factor: float, count: int, shelf: Shelf
-) -> Iterator[Learner]:
-    architecture, grid = _stack(WINDOW_CHANNELS, task.output_count)
-    standardize = images.preprocessing.standardize and _are_faint(images)
-    scaling = Scaling(factor, grid, 1, MAX_IMAGE_PIXELS, standardize, shorter_sides(images))
-    with refusing_the_fit():
-        net = architecture.random_network(0, images.preprocessing.channels)
-        check_scanning([net] * count, scaling, None)
-    sources = images.sources
-
-    def store(index: int) -> None:
-        shelf[index] = images.preprocessing.scaled(sources[index], scaling)
-
-    map_images(store, range(len(sources)))
-    windows = windows_on(shelf, grid)
-    for background in backgrounds(task):
-        yield OnPixels(
-            task=task,
-            recipe=WINDOW_RECIPE,
-            architecture=architecture,
-            scaling=scaling,
-            windows=windows,
-            background=background,
-            rounds=ROUNDS,
-        )
-
-
-def _are_faint(images: Loaded) -> bool:
-    means, deviations = images.brightness()
-    return bool(np.median(deviations - FAINT * np.abs(means)) < 0)
 
 
 def _in_frame(task: Task) -> Iterator[Learner]:
@@ -140,14 +101,7 @@ def _in_frame(task: Task) -> Iterator[Learner]:
     )
     recipe = default_recipe(one, (len(task), *shape))
     yield InFrame(task=task, recipe=recipe, architecture=one)
-    small, grid = _stack(MEAN_CHANNELS, task.output_count)
+    small, grid = stack(MEAN_CHANNELS, task.output_count)
     if min(bounds := grid.counts(shape)) > 1:
         mean = small.clone(bounds=bounds, image_shape=(height, width), reduction="mean")
         yield InFrame(task=task, recipe=recipe, architecture=mean)
-
-
-def _stack(channels: tuple[int, ...], outputs: int | None) -> tuple[PoolCNN, Grid]:
-    """Blocks of one 3×3 convolution with 2×2 max-pooling between them, and their windows."""
-    filters, pools = (3,) * len(channels), (2,) * (len(channels) - 1)
-    architecture = PoolCNN("max-pool", channels, filters, 1, pools, (1, 1), outputs=outputs)
-    return architecture, Grid(*receptive_field(architecture.random_network(0).layers))

@@ -8,7 +8,6 @@ from typing import Any, Self
 import numpy as np
 
 from ...inputs.scaling import Scaling
-from ...layers.weights import as_random_start
 from ...networks.module import PoolCNN
 from ...networks.network import Network
 from ...training.recipe import Recipe
@@ -170,24 +169,6 @@ class OnWindows(Learner):
     def _sign(self) -> int:
         """-1 if the one output speaks for the first of two classes."""
         return -1 if self.task.output_count is None and self.background == 1 else 1
-
-
-@dataclass(frozen=True, eq=False, kw_only=True)
-class OnPixels(OnWindows):
-    """The best score among windows of the image itself."""
-
-    def start(self, seed: int) -> Network:
-        """Each first filter sums to zero, so that it sees edges and not the level of grey."""
-        net = super().start(seed)
-        first = net.convolutions[0]
-        edges = as_random_start(first.kernel - first.kernel.mean(axis=(0, 1)))
-        return replace(net, layers=(replace(first, kernel=edges), *net.layers[1:]))
-
-    def move_sets(self) -> list[Moves]:
-        light = () if self.scaling.standardize else ("exposures",)
-        flips = ("shifts", "mirrors", "flips")
-        sets = [(*flips, *light), (*flips, "turns", *light), ("shifts", *light), ("shifts",)]
-        return list(dict.fromkeys(sets))
 
 
 def backgrounds(task: Task) -> list[int | None]:
