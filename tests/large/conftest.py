@@ -2,6 +2,7 @@ import numpy as np
 import pytest
 
 from poolcnn import PoolCNNClassifier
+from poolcnn.classifier.large import from_scratch
 
 from ..cli.conftest import run  # noqa: F401
 from .plates import plates, write_backbone
@@ -19,6 +20,17 @@ def scanner():
     """The default fit on images of mixed sizes. The class to look for is the first."""
     images, _ = plates(["dot", None, None] * 16, SHAPES + SHAPES[:1])
     return PoolCNNClassifier(steps=80, random_state=0).fit(images, ["bad", "good", "good"] * 16)
+
+
+@pytest.fixture(scope="package")
+def detailer():
+    """A fit that has only fine detail to choose from."""
+    marks = ["slash", None] * 16
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(from_scratch, "OnPixels", from_scratch.OnDetail)
+        return PoolCNNClassifier(scale=1, steps=80, random_state=0).fit(
+            plates(marks)[0], [mark or "good" for mark in marks]
+        )
 
 
 @pytest.fixture(scope="package")

@@ -8,6 +8,7 @@ from poolcnn import PoolCNN, PoolCNNClassifier, draw_explanation, explain
 from poolcnn.classifier.answers import locate
 from poolcnn.classifier.large.pixels import OnDetail
 from poolcnn.data.splits import fold_splits
+from poolcnn.judging.summary import describe_choice
 from poolcnn.windows import shelf
 from poolcnn.windows.scanning import Grid, scan
 
@@ -84,6 +85,14 @@ def test_a_finished_network_computes_the_fine_detail_that_it_was_trained_on(chan
     assert trained.shape == (6, 9, 1)
     assert trained.std() > 0.01
     assert_allclose(scan(OnDetail.finished(net), image, Grid(20, 2)), trained, atol=1e-5)
+
+
+def test_fine_detail_locates_a_line_under_shading_that_training_never_saw(detailer):
+    images, centres = plates(["slash"] * 4 + [None] * 4, seed=1)
+    found = locate(detailer, np.uint8(images - np.linspace(0, 12, 96)[None, None].round()))
+    assert [each.label for each in found] == ["slash"] * 4 + ["good"] * 4
+    assert all(holds(each.window, centre) for each, centre in zip(found, centres[:4], strict=False))
+    assert "fine detail" in describe_choice(detailer.model_)
 
 
 def test_fine_detail_is_tried_unless_it_is_beyond_the_limits(scanner):
