@@ -129,11 +129,16 @@ def _standings(name: str, scores: Rows, measure: str) -> list[str | Table]:
 
 
 def _standard_error(evaluation: Evaluation, measure: str) -> float:
-    """That of the error or of the balanced error, if the test images were drawn anew."""
-    if measure == "error":
-        return (evaluation.error * (1 - evaluation.error) / evaluation.count) ** 0.5
-    recalls, sizes = np.array([*evaluation.recall.values()]), evaluation.confusion.sum(axis=1)
-    return float((recalls * (1 - recalls) / sizes[sizes > 0]).sum() ** 0.5 / len(recalls))
+    """That of the error or of the balanced error, if the test images were drawn anew.
+
+    Two hits and two misses are added (Agresti and Coull), or a perfect score would seem certain.
+    """
+    shares, sizes = np.array([evaluation.error]), np.array([evaluation.count])
+    if measure != "error":
+        shares, sizes = np.array([*evaluation.recall.values()]), evaluation.confusion.sum(axis=1)
+        sizes = sizes[sizes > 0]
+    shares = (shares * sizes + 2) / (sizes + 4)
+    return float((shares * (1 - shares) / (sizes + 4)).sum() ** 0.5 / len(shares))
 
 
 def _rows(records: Sequence[Record], value: Callable[[Record], Any]) -> Rows:

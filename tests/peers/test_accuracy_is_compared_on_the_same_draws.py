@@ -1,4 +1,5 @@
 import json
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
@@ -8,7 +9,7 @@ from benchmarks.accuracy import __main__ as accuracy
 from benchmarks.accuracy.draws import draws
 from benchmarks.accuracy.methods import Method
 from benchmarks.accuracy.photos import photo_sets
-from benchmarks.accuracy.report import standing
+from benchmarks.accuracy.report import _standard_error, standing
 
 
 def distinct(images):
@@ -29,6 +30,11 @@ def test_draws_differ_by_seed_and_never_hold_a_test_image():
 )
 def test_only_a_difference_beyond_the_spread_wins_or_loses(ours, standard_error, verdict):
     assert standing([ours] * 3, [0.08, 0.1, 0.12], standard_error) == verdict
+
+
+def test_one_image_does_not_decide_between_near_perfect_scores():
+    noise = _standard_error(SimpleNamespace(error=0, count=2500), "error")
+    assert [standing([0], [mistakes / 2500], noise) for mistakes in (1, 5)] == ["tie", "win"]
 
 
 def test_a_method_is_scored_once_and_again_only_on_request(tmp_path, monkeypatch, capsys):
