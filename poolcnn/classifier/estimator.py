@@ -330,7 +330,8 @@ class PoolCNNClassifier(ClassifierMixin, BaseEstimator):
         rng = np.random.default_rng(check_random_state(self.random_state).randint(2**31, size=4))
         if self.compares_readings(images):
             search = Search(task, draw_folds(task, rng), rng, self.n_jobs, progress)
-            settings = self.scale, self.steps, self.n_networks or LARGE_NETWORKS
+            scale = None if self.scale is None else float(self.scale)
+            settings = scale, self.steps, self.n_networks or LARGE_NETWORKS
             if self.pretrained:
                 return fit_on_backbone(search, images, load_backbone(self.pretrained), *settings)
             if search.splits or self.scale:

@@ -9,7 +9,7 @@ import safetensors.numpy
 from numpy.testing import assert_allclose, assert_array_equal
 from PIL import Image
 
-from poolcnn import export_onnx, load, save
+from poolcnn import PoolCNNClassifier, export_onnx, load, save
 from poolcnn.classifier.answers import locate
 from poolcnn.inputs.preprocessing import Preprocessing
 from poolcnn.judging.summary import describe_model
@@ -58,6 +58,18 @@ def test_an_export_gives_the_same_labels_and_windows(classifier, tmp_path):
         assert outputs[0].tolist() == [each.label for each in found]
         assert_allclose(outputs[1], [each.probabilities for each in found], atol=1e-4)
         assert_allclose(outputs[2], [each.window for each in found], atol=1e-2)
+
+
+@pytest.mark.parametrize("scale", [1, np.int64(1), np.float32(0.5)])
+def test_any_kind_of_number_serves_as_the_scale(scale, tmp_path):
+    images = np.stack(plates(["dot", None])[0])[..., None] / np.float32(255)
+    fitted = PoolCNNClassifier(scale=scale, steps=40, n_networks=1, random_state=0)
+    save(fitted.fit(images, [0, 1]), tmp_path / "model")
+    for classifier in (fitted, load(tmp_path / "model")):
+        export_onnx(classifier, tmp_path / "model.onnx")
+        session = onnxruntime.InferenceSession(tmp_path / "model.onnx")
+        (probabilities,) = session.run(["probabilities"], {"images": images})
+        assert_allclose(probabilities, fitted.predict_proba(images), atol=1e-4)
 
 
 @pytest.mark.parametrize(
