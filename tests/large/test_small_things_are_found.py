@@ -33,10 +33,10 @@ def test_every_image_is_held_out_once_and_the_candidates_are_kept(scanner):
 
 def test_mirrors_are_dropped_where_they_change_the_class():
     marks = ["slash", "backslash"] * 24
-    classifier = PoolCNNClassifier(scale=1, steps=160, n_networks=1, random_state=0)
+    classifier = PoolCNNClassifier(scale=1, steps=400, n_networks=1, random_state=0)
     classifier.fit(plates(marks)[0], marks)
     fresh, _ = plates(marks[:20], seed=1)
-    assert "mirrors" not in classifier.moves_
+    assert classifier.moves_ == ("shifts", "exposures")
     assert classifier.score(fresh, marks[:20]) >= 0.9
     # On images of one size, the network alone computes what the classifier does.
     decisions = classifier.link_.decisions(

@@ -77,10 +77,12 @@ def _with_best_moves(search: Search, winner: Attempt) -> Attempt:
     """Try the winner with each set of moves, and keep the likeliest unless another beats it."""
     learner = winner.learner.guided_by(winner.network)
     variants = [replace(learner, moves=moves) for moves in learner.move_sets()]
-    usual, *others = search.attempt(variants, search.splits[:1], until=search.done + 0.15)
+    chosen, *others = search.attempt(variants, search.splits[:1], until=search.done + 0.15)
     # Fewer moves are learned sooner, so a lower loss alone is no reason to give up what they guard.
-    better = [each for each in others if each.error < usual.error and each.beats(usual.losses)]
-    return best(better) if better else usual
+    for other in others:
+        if other.error < chosen.error and other.beats(chosen.losses):
+            chosen = other
+    return chosen
 
 
 def _factor(images: Loaded, side: int) -> float:
