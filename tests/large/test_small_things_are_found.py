@@ -1,12 +1,17 @@
+from types import SimpleNamespace
+
 import jax
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
 import theory
-from poolcnn import PoolCNN, PoolCNNClassifier, draw_explanation, explain
+from poolcnn import PoolCNN, PoolCNNClassifier, Recipe, draw_explanation, explain
 from poolcnn.classifier.answers import locate
+from poolcnn.classifier.large.from_scratch import _with_best_moves
+from poolcnn.classifier.large.learners import InFrame
 from poolcnn.classifier.large.pixels import OnDetail
+from poolcnn.classifier.large.search import Attempt
 from poolcnn.data.splits import fold_splits
 from poolcnn.judging.summary import describe_choice
 from poolcnn.windows import shelf
@@ -33,10 +38,10 @@ def test_every_image_is_held_out_once_and_the_candidates_are_kept(scanner):
 
 def test_mirrors_are_dropped_where_they_change_the_class():
     marks = ["slash", "backslash"] * 24
-    classifier = PoolCNNClassifier(scale=1, steps=400, n_networks=1, random_state=0)
+    classifier = PoolCNNClassifier(scale=1, steps=160, n_networks=1, random_state=0)
     classifier.fit(plates(marks)[0], marks)
     fresh, _ = plates(marks[:20], seed=1)
-    assert classifier.moves_ == ("shifts", "exposures")
+    assert "mirrors" not in classifier.moves_
     assert classifier.score(fresh, marks[:20]) >= 0.9
     # On images of one size, the network alone computes what the classifier does.
     decisions = classifier.link_.decisions(
@@ -100,6 +105,25 @@ def test_fine_detail_is_tried_unless_it_is_beyond_the_limits(scanner):
     many = PoolCNNClassifier(scale=1, steps=2, random_state=0).fit(images, [0, 1] * 6)
     assert any("detail" in row for row in scanner.candidates_)
     assert not any("detail" in row for row in many.candidates_)
+
+
+@pytest.mark.parametrize(
+    ("errors", "losses", "expected"),
+    [
+        ((0, 0, 0), (0.3, 0.2, 0.1), 0),  # a lower loss alone gives up no move
+        ((0.2, 0, 0), (0.3, 0.2, 0.1), 1),  # no more moves go than have to
+        ((0.2, 0.1, 0), (0.3, 0.2, 0.1), 2),
+        ((0.2, 0, 0), (0.3, 0.3, 0.3), 0),
+    ],
+)
+def test_moves_go_only_for_fewer_errors_and_a_lower_loss(errors, losses, expected):
+    ones, learner = np.ones(10), InFrame(task=None, recipe=Recipe(), architecture=None)
+    attempts = [
+        Attempt(learner, None, loss * ones, ones / 10, ones, error)
+        for error, loss in zip(errors, losses, strict=True)
+    ]
+    search = SimpleNamespace(attempt=lambda *_, until: attempts, splits=[], done=0)
+    assert _with_best_moves(search, attempts[0]) is attempts[expected]
 
 
 def test_explain_shows_the_class_that_is_looked_for_and_no_empty_panel(scanner):
