@@ -75,9 +75,10 @@ class OnPixels(OnWindows):
     @staticmethod
     def standardizes(images: Loaded) -> bool:
         """Whether each image is first brought to mean 0 and variance 1."""
+        if not images.preprocessing.standardize:
+            return False
         means, deviations = images.brightness()
-        are_faint = np.median(deviations - FAINT * np.abs(means)) < 0
-        return images.preprocessing.standardize and bool(are_faint)
+        return bool(np.median(deviations - FAINT * np.abs(means)) < 0)
 
     @staticmethod
     def seen(image: np.ndarray) -> np.ndarray:
