@@ -1,0 +1,28 @@
+"""Release 0.3.0 saved these models, and gave the answers in `answers.json`."""
+
+import json
+from pathlib import Path
+
+import numpy as np
+import pytest
+from numpy.testing import assert_allclose
+
+from poolcnn import load, locate, save
+
+from .plates import plates
+
+FOLDER = Path(__file__).parents[1] / "inputs/version_2"
+EXPECTED = json.loads((FOLDER / "answers.json").read_text("utf-8"))
+
+
+@pytest.mark.parametrize("name", EXPECTED)
+def test_a_model_answers_as_it_did_also_after_another_save(name, tmp_path):
+    marked, _ = plates(["dot", "slash", "glint", None, None, "dot"], ((72, 96), (50, 120)), seed=9)
+    images, expected = [*marked, np.zeros((72, 96), np.uint8)], EXPECTED[name]
+    save(opened := load(FOLDER / f"{name}.safetensors"), tmp_path / "again")
+    for classifier in (opened, load(tmp_path / "again")):
+        found = locate(classifier, images)
+        assert [each.label for each in found] == expected["labels"]
+        assert [each.unlike for each in found] == expected["unlike"]
+        assert_allclose([each.window for each in found], expected["windows"], atol=0.01)
+        assert_allclose(classifier.decision_function(images), expected["decisions"], atol=1e-3)
