@@ -17,7 +17,7 @@ from benchmarks.protocol import QUICK, QUICK_STEPS
 from benchmarks.results import Job, Record, select
 from benchmarks.tables import Table, cost
 from poolcnn import PoolCNNClassifier
-from poolcnn.classifier.protocol import PAPER_RECIPE
+from poolcnn.classifier.fitting.protocol import PAPER_RECIPE
 from theory.measuring.intervals import mean
 from theory.measuring.risks import AXIS_NAMES
 

@@ -14,7 +14,7 @@ import numpy as np
 import poolcnn
 from benchmarks.tables import MISSING, Table, hardware
 from poolcnn import PoolCNNClassifier
-from poolcnn.classifier.link import predicted
+from poolcnn.classifier.model.link import predicted
 from theory.constructions.rewrites import Construction, Target, rewrite
 
 WARM_UP_IMAGES = 65  # a tile and a remainder

@@ -10,11 +10,11 @@ import torch
 from scipy.special import softmax
 from torch import nn
 
-from poolcnn.classifier.calibration import calibration
-from poolcnn.classifier.default_fit import default_shift, default_steps
-from poolcnn.classifier.model import read
-from poolcnn.data.splits import HELD_OUT, holdout_split
-from poolcnn.inputs.loading import load_images
+from poolcnn.classifier.data.splits import HELD_OUT, holdout_split
+from poolcnn.classifier.fitting.calibration import calibration
+from poolcnn.classifier.fitting.default_fit import default_shift, default_steps
+from poolcnn.classifier.inputs.loading import load_images
+from poolcnn.classifier.model.model import read
 
 from .torch_training import logits_of, moved, train
 

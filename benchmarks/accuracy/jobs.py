@@ -61,7 +61,7 @@ def fit_and_locate(method: Method, draw: Photos) -> dict[str, Any]:
     if method.name not in OUR_SETTINGS:
         return result | {"probabilities": classifier.predict_proba(draw.test()[0]).round(6)}
     from poolcnn import locate
-    from poolcnn.judging.summary import describe_choice
+    from poolcnn.classifier.reports.summary import describe_choice
 
     answers = locate(classifier, draw.test()[0])
     return result | {

@@ -10,7 +10,7 @@ import numpy as np
 
 from benchmarks.results import Record, select
 from benchmarks.tables import Table, cost, median_iqr
-from poolcnn.judging.evaluation import Evaluation, evaluate
+from poolcnn.classifier.reports.evaluation import Evaluation, evaluate
 
 from .jobs import COLD_SIZE, PRETRAINED_TEST_SIZE
 from .methods import TITLES

@@ -1,1 +1,1 @@
-"""The scikit-learn estimator, and all that surrounds its networks."""
+"""The classifier: all that lies between a user's images and the paper's networks."""

@@ -17,35 +17,35 @@ from sklearn.exceptions import ConvergenceWarning
 from sklearn.utils import Tags, check_random_state, metadata_routing
 from sklearn.utils.validation import check_is_fitted
 
-from ..backbones.backbone import Backbone
-from ..backbones.sources import load_backbone
 from ..checks import Shape, check_limit, one_of, whole
-from ..data.fingerprints import Fingerprints
-from ..inputs.loading import load_images
-from ..inputs.preprocessing import Loaded, Preprocessing
-from ..inputs.scaling import Scaling
 from ..networks.families import Family
 from ..networks.module import PoolCNN
 from ..networks.network import Network
 from ..training.losses import LOSSES
 from ..training.progress import Progress
 from ..training.recipe import Recipe
-from . import limits
-from .answers import chosen_threshold, unlike
-from .architecture import choose_architecture
-from .default_fit import default_recipe, fit_networks
-from .examples import ClassWeight, Examples
-from .familiarity import Familiarity
-from .invariances import brightness_is_noise
-from .large.from_scratch import fit_from_scratch
-from .large.pretrained import fit_on_backbone
-from .large.search import LARGE_NETWORKS, Search, draw_folds
-from .link import Link, predicted
-from .model import Model, read
-from .protocol import PAPER_RECIPE, select_and_refit
-from .selection import Selection
-from .task import Fitted, Task
-from .threshold import HeldOut, Threshold
+from .backbones.backbone import Backbone
+from .backbones.sources import load_backbone
+from .data.fingerprints import Fingerprints
+from .fitting.architecture import choose_architecture
+from .fitting.default_fit import default_recipe, fit_networks
+from .fitting.examples import ClassWeight, Examples
+from .fitting.invariances import brightness_is_noise
+from .fitting.large.from_scratch import fit_from_scratch
+from .fitting.large.pretrained import fit_on_backbone
+from .fitting.large.search import LARGE_NETWORKS, Search, draw_folds
+from .fitting.protocol import PAPER_RECIPE, select_and_refit
+from .fitting.selection import Selection
+from .fitting.task import Fitted, Task
+from .inputs.loading import load_images
+from .inputs.preprocessing import Loaded, Preprocessing
+from .model import limits
+from .model.answers import chosen_threshold, unlike
+from .model.familiarity import Familiarity
+from .model.link import Link, predicted
+from .model.model import Model, read
+from .model.threshold import HeldOut, Threshold
+from .views.scaling import Scaling
 
 
 class PoolCNNClassifier(ClassifierMixin, BaseEstimator):

@@ -10,11 +10,11 @@ import typer
 
 from ..atomic import write_atomically
 from ..cache import enable_compilation_cache
-from ..classifier.answers import Answer
-from ..classifier.locating import Window, winning_window
-from ..classifier.model import Model
-from ..classifier.predicting import Predictions, predict_paths
-from ..data.predictions import write_predictions
+from ..classifier.data.predictions import write_predictions
+from ..classifier.model.answers import Answer
+from ..classifier.model.locating import Window, winning_window
+from ..classifier.model.model import Model
+from ..classifier.model.predicting import Predictions, predict_paths
 from ..files.models import load, load_model, save
 from ..networks.network import Network
 from ..text import printable
@@ -23,8 +23,8 @@ from .terminal import note, progress_bar
 
 def run_evaluate(path: Path, source: Path, label: str | None, group: str | None) -> None:
     """Report on the test part of the data, or on all of it if there is none."""
-    from ..data.sources import read_data
-    from ..judging.evaluation import evaluate
+    from ..classifier.data.sources import read_data
+    from ..classifier.reports.evaluation import evaluate
     from .report import print_report
 
     model, data = _model(path), read_data(source, label=label, group=group)
@@ -57,7 +57,7 @@ def run_locate(path: Path, inputs: list[Path], folder: Path | None) -> None:
     with progress_bar("Locating") as progress:
         found = predict_paths(model, inputs, progress, windows=True)
     if folder:
-        from ..judging.overlays import write_overlays
+        from ..classifier.reports.overlays import write_overlays
 
         with progress_bar("Drawing") as progress:
             write_overlays(model, found, folder, progress)
@@ -67,7 +67,7 @@ def run_locate(path: Path, inputs: list[Path], folder: Path | None) -> None:
 
 def run_info(path: Path) -> None:
     """Print what the file says about its training."""
-    from ..judging.summary import describe_model
+    from ..classifier.reports.summary import describe_model
     from .report import print_parts
 
     print_parts(describe_model(load_model(path)))
@@ -75,7 +75,7 @@ def run_info(path: Path) -> None:
 
 def run_threshold(path: Path, output: Path, **arguments: Any) -> None:
     """Save a copy of the model with a threshold, and show what that does."""
-    from ..judging.summary import describe_tradeoffs
+    from ..classifier.reports.summary import describe_tradeoffs
     from .report import print_parts
 
     classifier = load(path)
@@ -89,8 +89,8 @@ def run_threshold(path: Path, output: Path, **arguments: Any) -> None:
 
 def run_explain(path: Path, image: Path, output: Path) -> None:
     """Save the figure, and print the prediction and the winning window."""
-    from ..judging.explanation import explain
-    from ..judging.figure import draw_explanation
+    from ..classifier.reports.explanation import explain
+    from ..classifier.reports.figure import draw_explanation
 
     explanation, content = explain(_model(path), image), io.BytesIO()
     draw_explanation(explanation).savefig(content, format=output.suffix[1:] or "png", dpi=120)

@@ -7,13 +7,13 @@ from typing import Any
 import numpy as np
 
 from ..cache import enable_compilation_cache
+from ..classifier.data.labelled import Data, Labelled
+from ..classifier.data.sources import read_data
 from ..classifier.estimator import PoolCNNClassifier
-from ..data.labelled import Data, Labelled
-from ..data.sources import read_data
+from ..classifier.reports.summary import describe_tradeoffs
+from ..classifier.reports.trial import fit_and_evaluate
 from ..datasets import shapes
 from ..files.models import save
-from ..judging.summary import describe_tradeoffs
-from ..judging.trial import fit_and_evaluate
 from .report import print_parts, print_report
 from .terminal import note, staged_progress_bar
 
@@ -64,7 +64,7 @@ def run_fit(
     else:
         note("The model was not saved; add -o MODEL to keep it.")
     if page:
-        from ..judging.page import write_report
+        from ..classifier.reports.page import write_report
 
         write_report(trial, page)
         note(f"Saved {page}.")

@@ -7,9 +7,9 @@ from collections.abc import Iterable
 import rich.table
 from rich.console import Console
 
-from ..data.labelled import some
-from ..judging.scores import Evaluation
-from ..judging.summary import Part, Table, describe_evaluation
+from ..classifier.data.labelled import some
+from ..classifier.reports.scores import Evaluation
+from ..classifier.reports.summary import Part, Table, describe_evaluation
 from ..text import printable
 from .terminal import note
 

@@ -6,8 +6,8 @@ from collections.abc import Collection, Mapping
 import numpy as np
 
 from ..classifier.estimator import PoolCNNClassifier
-from ..classifier.model import Model
-from ..classifier.selection import Selection
+from ..classifier.fitting.selection import Selection
+from ..classifier.model.model import Model
 from ..training.recipe import Recipe
 from .network_records import Record
 from .records import with_tuples

@@ -4,9 +4,9 @@ from operator import index
 
 import numpy as np
 
-from ..classifier.familiarity import TRAIT_COUNT, Familiarity
-from ..classifier.model import Model
-from ..classifier.threshold import HeldOut, Threshold
+from ..classifier.model.familiarity import TRAIT_COUNT, Familiarity
+from ..classifier.model.model import Model
+from ..classifier.model.threshold import HeldOut, Threshold
 from .network_records import Record, Tensors
 
 

@@ -10,8 +10,8 @@ import numpy as np
 import safetensors.numpy
 
 from ..atomic import PathLike, write_atomically
-from ..classifier.model import Model
-from ..data.fingerprints import Fingerprints
+from ..classifier.data.fingerprints import Fingerprints
+from ..classifier.model.model import Model
 from ..endings import MODEL, check_ending
 from ..networks.network import Network
 from .network_records import Record, Tensors, build_network, describe_network

@@ -5,9 +5,9 @@ import json
 import numpy as np
 from onnx import ModelProto, TensorProto
 
-from ..classifier.locating import sought_of_two, window_grid
-from ..classifier.model import Model
-from ..inputs.forms import row_shape
+from ..classifier.inputs.forms import row_shape
+from ..classifier.model.locating import sought_of_two, window_grid
+from ..classifier.model.model import Model
 from ..onnx_graph import Graph
 from .onnx_network import any_size, network_outputs, network_scores
 from .onnx_preprocessing import Placement, prepared

@@ -2,13 +2,13 @@
 
 import dataclasses
 
-from ..backbones.backbone import Backbone
-from ..backbones.dinov2 import Config
 from ..checks import pair, whole
-from ..classifier.model import Model
-from ..inputs.scaling import Scaling
+from ..classifier.backbones.backbone import Backbone
+from ..classifier.backbones.dinov2 import Config
+from ..classifier.model.model import Model
+from ..classifier.views.scaling import Scaling
+from ..classifier.views.scanning import PATCHES, Grid
 from ..networks.forward import receptive_field
-from ..windows.scanning import PATCHES, Grid
 from .network_records import Record, Tensors
 
 _BACKBONE = "backbone."

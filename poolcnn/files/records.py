@@ -6,16 +6,16 @@ import math
 import numpy as np
 
 from ..checks import check_limit, whole
-from ..classifier.limits import (
+from ..classifier.data.fingerprints import SYMMETRIES, Fingerprints
+from ..classifier.inputs.preprocessing import Preprocessing
+from ..classifier.model.limits import (
     MAX_IMAGE_PIXELS,
     MAX_NETWORKS,
     check_prediction,
     check_scanning,
 )
-from ..classifier.link import Link
-from ..classifier.model import Model
-from ..data.fingerprints import SYMMETRIES, Fingerprints
-from ..inputs.preprocessing import Preprocessing
+from ..classifier.model.link import Link
+from ..classifier.model.model import Model
 from .experience_records import build_experience, describe_experience
 from .network_records import Record, Tensors, build_network, describe_network
 from .reading_records import build_reading, check_reading, describe_reading

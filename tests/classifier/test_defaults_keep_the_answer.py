@@ -4,10 +4,10 @@ import numpy as np
 import pytest
 
 from poolcnn import PoolCNNClassifier, Recipe
-from poolcnn.classifier import default_fit
-from poolcnn.classifier.calibration import calibration
-from poolcnn.classifier.invariances import brightness_is_noise
-from poolcnn.inputs.loading import load_images
+from poolcnn.classifier.fitting import default_fit
+from poolcnn.classifier.fitting.calibration import calibration
+from poolcnn.classifier.fitting.invariances import brightness_is_noise
+from poolcnn.classifier.inputs.loading import load_images
 
 
 def brightness(image, label, rng):

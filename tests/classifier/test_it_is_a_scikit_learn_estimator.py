@@ -11,7 +11,7 @@ from sklearn.preprocessing import FunctionTransformer
 from sklearn.utils.estimator_checks import check_estimator
 
 from poolcnn import PoolCNNClassifier, Recipe
-from poolcnn.classifier.examples import Examples
+from poolcnn.classifier.fitting.examples import Examples
 from tests.training.test_training_learns import bars
 
 

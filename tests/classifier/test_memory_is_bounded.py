@@ -3,14 +3,14 @@ import tracemalloc
 import numpy as np
 
 from poolcnn import PoolCNNClassifier
-from poolcnn.classifier.architecture import choose_architecture
-from poolcnn.classifier.default_fit import default_recipe
-from poolcnn.classifier.examples import Examples
-from poolcnn.classifier.task import Task
+from poolcnn.classifier.fitting.architecture import choose_architecture
+from poolcnn.classifier.fitting.default_fit import default_recipe
+from poolcnn.classifier.fitting.examples import Examples
+from poolcnn.classifier.fitting.task import Task
 
 
 def test_a_fit_makes_no_float_copy_of_its_images(monkeypatch):
-    monkeypatch.setattr("poolcnn.inputs.preprocessing.PIECE_VALUES", 2**16)
+    monkeypatch.setattr("poolcnn.classifier.inputs.preprocessing.PIECE_VALUES", 2**16)
     images = np.random.default_rng(0).integers(0, 256, (600, 64, 64, 3), np.uint8)
     loaded = PoolCNNClassifier().load_images(images)
     tracemalloc.start()

@@ -8,11 +8,11 @@ from numpy.testing import assert_allclose
 from sklearn.exceptions import ConvergenceWarning
 
 from poolcnn import Network, PoolCNNClassifier, evaluate
-from poolcnn.classifier.examples import Examples
-from poolcnn.classifier.link import predicted
-from poolcnn.classifier.pilot import centred_link
-from poolcnn.classifier.task import Task
-from poolcnn.inputs.loading import load_images
+from poolcnn.classifier.fitting.examples import Examples
+from poolcnn.classifier.fitting.pilot import centred_link
+from poolcnn.classifier.fitting.task import Task
+from poolcnn.classifier.inputs.loading import load_images
+from poolcnn.classifier.model.link import predicted
 
 
 def scratches(counts, depth=0.3, seed=0):

@@ -12,8 +12,8 @@ import pytest
 from PIL import Image
 
 from poolcnn import Network, read_data, save
-from poolcnn.classifier.link import Link
-from poolcnn.inputs.preprocessing import Preprocessing
+from poolcnn.classifier.inputs.preprocessing import Preprocessing
+from poolcnn.classifier.model.link import Link
 
 from ..inputs.builders import assembled, spot_detector
 from ..inputs.samples import write_image

@@ -3,10 +3,10 @@
 import numpy as np
 
 from poolcnn import Network, PoolCNN, PoolCNNClassifier
-from poolcnn.classifier.link import Link
-from poolcnn.classifier.model import Model
-from poolcnn.data.fingerprints import Fingerprints
-from poolcnn.inputs.preprocessing import Preprocessing
+from poolcnn.classifier.data.fingerprints import Fingerprints
+from poolcnn.classifier.inputs.preprocessing import Preprocessing
+from poolcnn.classifier.model.link import Link
+from poolcnn.classifier.model.model import Model
 
 
 def assembled(networks, classes, preprocessing, link, **params):

@@ -3,7 +3,7 @@
 import numpy as np
 from PIL import Image
 
-from poolcnn.inputs.loading import load_images
+from poolcnn.classifier.inputs.loading import load_images
 
 
 def noise(*shape, seed=0):

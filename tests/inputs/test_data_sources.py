@@ -7,7 +7,7 @@ import pytest
 from numpy.testing import assert_array_equal
 
 from poolcnn import read_data
-from poolcnn.data import npz
+from poolcnn.classifier.data import npz
 
 from .samples import labels_by_name, noise, touch
 

@@ -6,7 +6,7 @@ from scipy.stats import binomtest
 from sklearn import metrics
 
 from poolcnn import evaluate
-from poolcnn.judging.scores import score
+from poolcnn.classifier.reports.scores import score
 
 
 class Fixed:

@@ -7,7 +7,7 @@ import pytest
 from numpy.testing import assert_allclose
 
 from poolcnn import FAMILIES, draw_explanation, explain
-from poolcnn.inputs.preprocessing import Preprocessing
+from poolcnn.classifier.inputs.preprocessing import Preprocessing
 
 from .builders import random_classifier, spot_detector
 from .samples import noise, write_image

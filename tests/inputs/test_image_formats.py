@@ -12,8 +12,8 @@ from numpy.testing import assert_allclose, assert_array_equal
 from PIL import Image
 
 from poolcnn import read_image
-from poolcnn.inputs.images import read_header
-from poolcnn.inputs.preprocessing import Preprocessing
+from poolcnn.classifier.inputs.images import read_header
+from poolcnn.classifier.inputs.preprocessing import Preprocessing
 
 from .samples import noise, prepare, write_image
 

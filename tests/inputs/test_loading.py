@@ -8,9 +8,9 @@ import numpy as np
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
-from poolcnn.inputs import reading
-from poolcnn.inputs.loading import load_images
-from poolcnn.inputs.preprocessing import Preprocessing
+from poolcnn.classifier.inputs import reading
+from poolcnn.classifier.inputs.loading import load_images
+from poolcnn.classifier.inputs.preprocessing import Preprocessing
 
 from .samples import noise, prepare, write_image
 
@@ -90,7 +90,8 @@ def test_unreadable_files_can_be_skipped(some_broken):
 def test_ordinary_files_need_no_slow_imports(tmp_path):
     paths = [str(write_image(tmp_path / f"a.{ending}", 9)) for ending in ("png", "jpg")]
     code = (
-        "import sys, poolcnn.data.sources, poolcnn.inputs.loading as loading\n"
+        "import sys, poolcnn.classifier.data.sources\n"
+        "from poolcnn.classifier.inputs import loading\n"
         f"list(loading.load_images({paths}).preprocessing.chunks({paths}, 2))\n"
         "print(*{'sklearn', 'scipy.stats', 'pandas', 'tifffile', 'imagecodecs'} & set(sys.modules))"
     )

@@ -13,10 +13,10 @@ from numpy.testing import assert_allclose, assert_array_equal
 from sklearn.exceptions import NotFittedError
 
 from poolcnn import Network, PoolCNNClassifier, Recipe, Selection, evaluate, load, save
-from poolcnn.data.fingerprints import Fingerprints
+from poolcnn.classifier.data.fingerprints import Fingerprints
+from poolcnn.classifier.inputs.loading import load_images
+from poolcnn.classifier.inputs.preprocessing import Preprocessing
 from poolcnn.files import models
-from poolcnn.inputs.loading import load_images
-from poolcnn.inputs.preprocessing import Preprocessing
 
 from .builders import assembled, random_classifier, spot_detector
 from .samples import noise

@@ -9,12 +9,12 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import FunctionTransformer
 
 from poolcnn import PoolCNNClassifier, evaluate
-from poolcnn.data import copies
-from poolcnn.data.fingerprints import Fingerprints
-from poolcnn.data.labelled import Data, Labelled
-from poolcnn.data.splits import specimen_ids
-from poolcnn.inputs.loading import load_images
-from poolcnn.judging.trial import fit_and_evaluate
+from poolcnn.classifier.data import copies
+from poolcnn.classifier.data.fingerprints import Fingerprints
+from poolcnn.classifier.data.labelled import Data, Labelled
+from poolcnn.classifier.data.splits import specimen_ids
+from poolcnn.classifier.inputs.loading import load_images
+from poolcnn.classifier.reports.trial import fit_and_evaluate
 
 from .samples import noise
 

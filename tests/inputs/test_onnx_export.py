@@ -9,8 +9,8 @@ import pytest
 from numpy.testing import assert_allclose
 
 from poolcnn import FAMILIES, Network, export_onnx
-from poolcnn.classifier.link import Link
-from poolcnn.inputs.preprocessing import Preprocessing
+from poolcnn.classifier.inputs.preprocessing import Preprocessing
+from poolcnn.classifier.model.link import Link
 
 from .builders import assembled, random_classifier
 from .samples import fitted, noise

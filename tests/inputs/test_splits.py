@@ -6,8 +6,8 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from poolcnn.data.fingerprints import Fingerprints
-from poolcnn.data.splits import holdout_split, specimen_ids
+from poolcnn.classifier.data.fingerprints import Fingerprints
+from poolcnn.classifier.data.splits import holdout_split, specimen_ids
 
 
 def test_duplicates_and_groups_link_transitively():

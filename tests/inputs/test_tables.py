@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 
 from poolcnn import read_data
-from poolcnn.data.predictions import write_predictions
+from poolcnn.classifier.data.predictions import write_predictions
 
 from .samples import labels_by_name, touch
 

@@ -11,8 +11,8 @@ from hypothesis import strategies as st
 from numpy.testing import assert_allclose, assert_array_equal
 from PIL import Image
 
-from poolcnn.inputs.preprocessing import Preprocessing
-from poolcnn.inputs.resizing import resize
+from poolcnn.classifier.inputs.preprocessing import Preprocessing
+from poolcnn.classifier.inputs.resizing import resize
 
 from .samples import fitted, noise, prepare, write_image
 

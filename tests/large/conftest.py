@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 
 from poolcnn import PoolCNNClassifier
-from poolcnn.classifier.large import from_scratch
+from poolcnn.classifier.fitting.large import from_scratch
 
 from ..cli.conftest import run  # noqa: F401
 from .plates import plates, write_backbone

@@ -5,7 +5,7 @@ import json
 import numpy as np
 import safetensors.numpy
 
-from poolcnn.backbones.dinov2 import Config
+from poolcnn.classifier.backbones.dinov2 import Config
 
 MARKS = {
     "dot": np.pad(np.ones((5, 5)), 1),

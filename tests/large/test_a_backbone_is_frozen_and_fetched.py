@@ -10,9 +10,9 @@ import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
 from poolcnn import PoolCNNClassifier
-from poolcnn.backbones import sources
-from poolcnn.backbones.sources import load_backbone
-from poolcnn.classifier.answers import locate
+from poolcnn.classifier.backbones import sources
+from poolcnn.classifier.backbones.sources import load_backbone
+from poolcnn.classifier.model.answers import locate
 
 from .plates import holds, plates, write_backbone
 

@@ -7,7 +7,7 @@ import pytest
 from PIL import Image
 
 from poolcnn import load, save
-from poolcnn.classifier.threshold import HeldOut, Threshold
+from poolcnn.classifier.model.threshold import HeldOut, Threshold
 
 from .plates import holds, plates
 

@@ -10,9 +10,9 @@ from numpy.testing import assert_allclose, assert_array_equal
 from PIL import Image
 
 from poolcnn import PoolCNNClassifier, export_onnx, load, save
-from poolcnn.classifier.answers import locate
-from poolcnn.inputs.preprocessing import Preprocessing
-from poolcnn.judging.summary import describe_model
+from poolcnn.classifier.inputs.preprocessing import Preprocessing
+from poolcnn.classifier.model.answers import locate
+from poolcnn.classifier.reports.summary import describe_model
 
 from ..inputs.builders import random_classifier
 from .plates import plates

@@ -7,15 +7,15 @@ from numpy.testing import assert_allclose, assert_array_equal
 
 import theory
 from poolcnn import PoolCNN, PoolCNNClassifier, Recipe, draw_explanation, explain
-from poolcnn.classifier.answers import locate
-from poolcnn.classifier.large.from_scratch import _with_best_moves
-from poolcnn.classifier.large.learners import InFrame
-from poolcnn.classifier.large.pixels import OnDetail
-from poolcnn.classifier.large.search import Attempt
-from poolcnn.data.splits import fold_splits
-from poolcnn.judging.summary import describe_choice
-from poolcnn.windows import shelf
-from poolcnn.windows.scanning import Grid, scan
+from poolcnn.classifier.data.splits import fold_splits
+from poolcnn.classifier.fitting import store as shelf
+from poolcnn.classifier.fitting.large.from_scratch import _with_best_moves
+from poolcnn.classifier.fitting.large.learners import InFrame
+from poolcnn.classifier.fitting.large.pixels import OnDetail
+from poolcnn.classifier.fitting.large.search import Attempt
+from poolcnn.classifier.model.answers import locate
+from poolcnn.classifier.reports.summary import describe_choice
+from poolcnn.classifier.views.scanning import Grid, scan
 
 from .plates import holds, plates
 

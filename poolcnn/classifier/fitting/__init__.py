@@ -1,0 +1,1 @@
+"""From labelled images to a model: candidates, their validation, and their weights."""

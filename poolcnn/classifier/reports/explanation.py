@@ -1,0 +1,87 @@
+"""Where in an image a classifier found its answer."""
+
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any
+
+import jax
+import numpy as np
+
+from ...checks import Shape
+from ...networks.network import Network
+from ..inputs.forms import shape_of
+from ..inputs.resizing import fitted_shape, margins
+from ..model.link import probabilities
+from ..model.locating import ScoreMap, Window, score_maps, sought_class
+from ..model.model import Model, model_of, read
+from .overlays import LARGEST_SIDE
+
+if TYPE_CHECKING:
+    from ..estimator import PoolCNNClassifier
+
+__all__ = ["Explanation", "ScoreMap", "Window", "explain"]
+
+
+@dataclass(frozen=True, eq=False)
+class Explanation:
+    """The result of `explain`.
+
+    Attributes:
+        image: The image, (H, W, C), with white at 1. A file of 8,192 pixels a side or more is
+            reduced.
+        label: The predicted class.
+        probability: Its probability.
+        scored_label: The class that the scores speak for. Of two classes it is always the one
+            that is looked for, such as the defect. Of more it is the likeliest that is looked for.
+        maps: One for each network. The mean of their maxima is the logit of `scored_label`; for
+            networks with the mean output, that of their means is.
+        sensitivity: The size of that logit's gradient at each pixel of the prepared image, without
+            its margin. It shows what mattered inside a large window, and is None for a model that
+            reads large images through small windows.
+        shape: The height and width of the original image, in whose pixels the windows are given.
+    """
+
+    image: np.ndarray
+    label: Any
+    probability: float
+    scored_label: Any
+    maps: tuple[ScoreMap, ...]
+    sensitivity: np.ndarray | None
+    shape: Shape
+
+
+def explain(classifier: "PoolCNNClassifier | Model", image: Any) -> Explanation:
+    """Classify one image, and find the score of each window and the window that won.
+
+    Args:
+        classifier: The fitted classifier.
+        image: A path, or an array of shape (H, W) or (H, W, C).
+    """
+    model = model_of(classifier)
+    (chunk,) = read(model.preprocessing, [image])
+    (source,), scores, classes = chunk.sources, model.window_scores(chunk), model.classes.tolist()
+    shares, shape = probabilities(model.decide_from(scores)), shape_of(source)
+    label, sought = int(model.labels(shares)[0]), sought_class(model, shares[0])
+    return Explanation(
+        image=model.preprocessing.original(source, at_least=LARGEST_SIDE),
+        label=classes[label],
+        probability=float(shares[0, label]),
+        scored_label=classes[sought],
+        maps=score_maps(model, scores[0], shape, sought),
+        sensitivity=None if model.scaling else _sensitivity(model, chunk.pixels, shape, sought),
+        shape=shape,
+    )
+
+
+def _sensitivity(model: Model, pixels: np.ndarray, shape: Shape, sought: int) -> np.ndarray:
+    prepared, frame = model.preprocessing.standardized(pixels), model.preprocessing.image_shape
+    output = 0 if len(model.classes) == 2 else sought
+    gradient = np.mean([_gradient(net, prepared, output) for net in model.networks], axis=0)
+    sizes = abs(model.link.scale) * np.linalg.norm(gradient[0], axis=-1)
+    content = fitted_shape(shape, frame)
+    top, left = margins(content, frame)
+    return sizes[top:, left:][: content[0], : content[1]]
+
+
+@jax.jit
+def _gradient(net: Network, image: np.ndarray, output: int) -> jax.Array:
+    return jax.grad(lambda x: net(x).ravel()[output])(image)

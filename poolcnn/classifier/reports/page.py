@@ -1,0 +1,170 @@
+"""A fit's report as one HTML page that needs no other file, no script and no network."""
+
+import base64
+import html
+import io
+from collections.abc import Iterator
+
+import numpy as np
+from matplotlib.figure import Figure
+from matplotlib.ticker import PercentFormatter
+from PIL import Image
+from sklearn.metrics import roc_curve
+
+from ...atomic import PathLike, write_atomically
+from ...text import printable
+from ..model.answers import answers
+from ..model.model import Model
+from ..model.threshold import suspicion
+from .matching import match_labels
+from .overlays import Overlay, encoded
+from .summary import Part, describe_choice, describe_evaluation, describe_tradeoffs
+from .trial import Scored, Trial
+
+MOST_PICTURES = 36  # in each section
+# A label is in doubt if a network that never saw the image gives it less than this probability.
+DOUBTFUL = 0.1
+_PICTURE_SIDE, _CLOSE_UP_SIDE = 480, 192
+
+_HEAD = """<!doctype html>
+<html lang="en">
+<meta charset="utf-8">
+<meta name="viewport" content="width=device-width, initial-scale=1">
+<meta http-equiv="Content-Security-Policy"
+      content="default-src 'none'; img-src data:; style-src 'unsafe-inline'">
+<title>poolcnn report</title>
+<style>
+body { font: 16px/1.5 system-ui, sans-serif; color: #1c2128; background: white;
+       max-width: 72rem; margin: 2rem auto; padding: 0 1rem; overflow-wrap: anywhere; }
+h2 { margin-top: 2.5rem; border-bottom: 1px solid #d0d7de; }
+p { margin: 0.3rem 0; }
+table { border-collapse: collapse; margin: 1rem 0; font-variant-numeric: tabular-nums; }
+th, td { padding: 0.2rem 0.8rem; text-align: right; border-bottom: 1px solid #d0d7de; }
+th:first-child, td:first-child { text-align: left; padding-left: 0; }
+img { max-width: 100%; }
+.cards { display: grid; grid-template-columns: repeat(auto-fill, minmax(20rem, 1fr)); gap: 1rem;
+         margin-top: 1rem; }
+figure { margin: 0; padding: 0.6rem; border: 1px solid #d0d7de; border-radius: 6px; }
+figure div { display: flex; gap: 0.5rem; height: 15rem; align-items: center;
+             justify-content: center; }
+figure img { min-width: 0; max-height: 100%; object-fit: contain; }
+figure img + img { flex: none; max-width: 8rem; }
+figcaption { margin-top: 0.5rem; font-size: 0.9rem; }
+small { display: block; color: #57606a; }
+</style>
+"""
+
+
+def write_report(trial: Trial, path: PathLike) -> None:
+    """Write a page with a trial's figures, and its mistakes and doubtful labels as pictures."""
+    write_atomically(path, "\n".join([_HEAD, *_body(trial), "</html>\n"]).encode())
+
+
+def _body(trial: Trial) -> Iterator[str]:
+    model = trial.classifier.model_
+    yield "<h1>poolcnn report</h1>"
+    yield _element("p", f"The fit chose {describe_choice(model)}.")
+    if not (trial.evaluation and trial.scored):
+        yield _element("p", "No image could be held out, so there is nothing to report.")
+        return
+    yield "<h2>Errors</h2>"
+    yield from map(_part, describe_evaluation(trial.evaluation, trial.part))
+    if tradeoffs := describe_tradeoffs(model):
+        yield "<h2>Defects caught against false alarms</h2>"
+        yield from map(_part, tradeoffs)
+        yield _curve(model)
+
+    own, is_wrong = _judged(model, trial.scored)
+    yield "<h2>Mistakes</h2>"
+    yield _element(
+        "p",
+        f"{is_wrong.sum():,} of the {len(own):,} {trial.part} images got a wrong label. The surest "
+        "mistakes come first. Each box is the finished model's winning window.",
+    )
+    yield from _cards(model, trial.scored, own, is_wrong)
+    if trial.held_out:
+        own, _ = _judged(model, trial.held_out)
+        yield "<h2>Likely wrong labels</h2>"
+        yield _element(
+            "p",
+            f"For {(own < DOUBTFUL).sum():,} of {len(own):,} held-out training images, a network "
+            f"that had not seen them gave their label a probability below {DOUBTFUL}. Check these "
+            "first.",
+        )
+        yield from _cards(model, trial.held_out, own, own < DOUBTFUL)
+
+
+def _judged(model: Model, scored: Scored) -> tuple[np.ndarray, np.ndarray]:
+    """For each image, the probability of its own label, and whether it got another."""
+    names, truth = match_labels(model.classes, scored.part.labels[scored.places])
+    shares = np.pad(scored.probabilities, [(0, 0), (0, len(names) - len(model.classes))])
+    return shares[np.arange(len(truth)), truth], model.labels(scored.probabilities) != truth
+
+
+def _cards(model: Model, scored: Scored, own: np.ndarray, chosen: np.ndarray) -> Iterator[str]:
+    order = np.flatnonzero(chosen)[np.argsort(own[chosen], kind="stable")][:MOST_PICTURES]
+    if not len(order):
+        return
+    part, shares = scored.part[scored.places[order]], scored.probabilities[order]
+    predicted = model.labels(shares)
+    yield '<div class="cards">'
+    for index, (answer, source) in enumerate(answers(model, part.images, windows=True)):
+        overlay, label = Overlay(model.preprocessing, source, answer), predicted[index]
+        name = f"image {scored.places[order[index]]}" if isinstance(source, np.ndarray) else source
+        verdict = (
+            f"Labelled {part.labels[index]}; predicted {model.classes[label]} "
+            f"({shares[index, label]:.2f})"
+        )
+        yield "<figure><div>"
+        yield _picture(overlay.whole(_PICTURE_SIDE), "The image with its winning window")
+        if close_up := overlay.close_up(_CLOSE_UP_SIDE):
+            yield _picture(close_up, "A close-up of the window")
+        yield f"</div><figcaption>{_text(verdict)}{_element('small', name)}</figcaption></figure>"
+    yield "</div>"
+    if left := chosen.sum() - len(order):
+        yield _element("p", f"Another {left:,} are not shown.")
+
+
+def _curve(model: Model) -> str:
+    held, normal = model.held_out, model.normal
+    assert held is not None
+    assert normal is not None
+    alarms, caught, _ = roc_curve(held.labels != normal, suspicion(held.probabilities, normal))
+    now = held.tradeoff(normal, model.threshold.probability if model.threshold else 0.5)
+    figure = Figure(figsize=(5.5, 3.6), layout="constrained")
+    axes = figure.subplots(subplot_kw={"xlabel": "False alarms", "ylabel": "Defects caught"})
+    axes.plot(alarms, caught)
+    point = now.false_alarms / now.normals, now.caught / now.defects
+    axes.plot(*point, "o", label=f"threshold {now.threshold:g}")
+    for axis in (axes.xaxis, axes.yaxis):
+        axis.set_major_formatter(PercentFormatter(1))
+    axes.grid(alpha=0.3)
+    axes.legend(loc="lower right")
+    figure.savefig(content := io.BytesIO(), format="svg")
+    return _image(content.getvalue(), "svg+xml", "Defects caught against false alarms")
+
+
+def _part(part: Part) -> str:
+    if isinstance(part, str):
+        return _element("p", part)
+    lines = [[_element("th", name) for name in part.header]]
+    lines += [[_element("td", cell) for cell in row] for row in part.rows]
+    rows = "".join(f"<tr>{''.join(cells)}</tr>" for cells in lines)
+    return f"{_element('p', part.title)}<table>{rows}</table>"
+
+
+def _picture(picture: Image.Image, description: str) -> str:
+    return _image(encoded(picture, "JPEG"), "jpeg", description)
+
+
+def _image(content: bytes, kind: str, description: str) -> str:
+    data = base64.b64encode(content).decode()
+    return f'<img alt="{description}" src="data:image/{kind};base64,{data}">'
+
+
+def _element(tag: str, text: object) -> str:
+    return f"<{tag}>{_text(text)}</{tag}>"
+
+
+def _text(text: object) -> str:
+    return html.escape(printable(text))

@@ -1,0 +1,179 @@
+"""Figures and choices as words and tables, for the terminal and for a report alike."""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from ..data.labelled import some
+from ..model.model import Model
+from ..model.threshold import Tradeoff
+from .scores import Evaluation, score_model
+
+_MOST_ROWS = 10
+
+
+class Table(NamedTuple):
+    """A table, with a sentence that goes before it unless it is empty."""
+
+    title: str
+    header: list[Any]
+    rows: list[list[Any]]
+
+
+Part = str | Table  # a line of text, or a table
+
+
+def describe_choice(model: Model) -> str:
+    """How the model reads an image, in one line."""
+    scaling, names = model.scaling, model.classes.tolist()
+    is_mean = model.networks[0].reduction == "mean"
+    if scaling:
+        side = round(scaling.grid.side / scaling.factor)
+        units = f"the patches of {model.backbone.name}" if model.backbone else "many windows"
+        place = f"{side} pixels a side, at {scaling.factor:.0%} of the images' size"
+        words = [f"the {'mean over' if is_mean else 'best of'} {units}, {place}"]
+    else:
+        is_one = all(net.bounds == (1, 1) for net in model.networks)
+        reading = "one window" if is_one else f"the {'mean' if is_mean else 'best'} of many windows"
+        words = ["{} at {}x{} pixels".format(reading, *model.preprocessing.image_shape)]
+    if any(row.get("chosen") and row.get("detail") for row in model.candidates):
+        words.append("reading fine detail alone")
+    if model.background is not None:
+        words.append(f"looking for {some(np.delete(model.classes, model.background).tolist())}")
+        if len(names) > 2:
+            words[-1] += f", without which an image is {names[model.background]!r}"
+    if model.moves:
+        words.append(f"trained with {', '.join(model.moves)}")
+    if len(model.networks) > 1:
+        words.append(f"{len(model.networks)} networks averaged")
+    return "; ".join(words)
+
+
+def describe_model(model: Model) -> list[Part]:
+    """What a model was trained on, what was chosen, and how well it did."""
+    channels, names = model.preprocessing.channels, model.classes.tolist()
+    parts: list[Part] = [f"Classes: {some(names, _MOST_ROWS)}"]
+    if (counts := model.class_counts) is not None:
+        parts.append(f"Trained on: {counts.sum():,} images ({some(counts.tolist(), _MOST_ROWS)})")
+    sides = model.scaling and model.scaling.shorter_sides
+    sizes = f", with shorter sides of {sides[0]} to {sides[1]} pixels" if sides else ""
+    parts.append(f"Images: {describe_channels(channels)}{sizes}")
+    parts.append(f"Reads: {describe_choice(model)}")
+    parts.append(f"Trained weights: {sum(net.weight_count for net in model.networks):,}")
+    if threshold := model.threshold:
+        parts.append(
+            f"Threshold: an image is {names[threshold.normal]!r} unless the probability of "
+            f"anything else reaches {threshold.probability:g}"
+        )
+    if evaluation := held_out_evaluation(model):
+        parts += ["", *describe_evaluation(evaluation, "held-out"), *describe_tradeoffs(model)]
+    else:
+        parts.append("The file holds no held-out predictions; `poolcnn evaluate` measures it.")
+    return parts + _candidates(model)
+
+
+def describe_channels(channels: int) -> str:
+    """A word for images with this many channels."""
+    return {1: "grey", 3: "colour"}.get(channels, f"{channels} channels")
+
+
+def held_out_evaluation(model: Model) -> Evaluation | None:
+    """The figures of the predictions that the fit made for held-out images."""
+    if not (held := model.held_out):
+        return None
+    return score_model(model, held.probabilities, model.classes[held.labels], held.specimens)
+
+
+def describe_evaluation(evaluation: Evaluation, kind: str) -> list[Part]:
+    """The figures of an evaluation. `kind` says what images they were measured on."""
+    low, high = evaluation.interval
+    return [
+        f"Error rate: {evaluation.error:.2%} on {evaluation.count:,} {kind} images "
+        f"(95% interval {low:.2%} to {high:.2%})",
+        f"Specimens: {evaluation.specimen_count:,}",
+        f"Balanced error: {evaluation.balanced_error:.2%}",
+        f"Majority-class error: {evaluation.majority_error:.2%}",
+        *([] if evaluation.auc is None else [f"AUC: {evaluation.auc:.3f}"]),
+        f"Brier score: {evaluation.brier_score:.4f}{_assumption(evaluation)}",
+        f"Calibration error: {evaluation.calibration_error:.4f}{_assumption(evaluation)}",
+        (_confusion if len(evaluation.classes) <= _MOST_ROWS else _lowest_recalls)(evaluation),
+    ]
+
+
+def describe_tradeoffs(model: Model) -> list[Part]:
+    """Defects caught against false alarms, if the model has a normal class and held-out images."""
+    normal, held = model.normal, model.held_out
+    if normal is None or not held or not held.can_trade(normal):
+        return []
+    # Without a threshold, the likeliest of several classes wins, which no threshold equals.
+    usual = 0.5 if len(model.classes) == 2 else None
+    present = model.threshold.probability if model.threshold else usual
+
+    def row(trade: Tradeoff) -> list[str]:
+        return [
+            f"{trade.threshold:g}{' (in use)' if trade.threshold == present else ''}",
+            _share(trade.caught, trade.defects),
+            _share(trade.false_alarms, trade.normals),
+        ]
+
+    others = some(np.delete(model.classes, normal).tolist())
+    title = (
+        f"Catching {others} against false alarms on {model.classes.tolist()[normal]!r}, for "
+        f"{len(held.labels):,} held-out images of {len(np.unique(held.specimens)):,} specimens:"
+    )
+    rows = [row(trade) for trade in held.tradeoffs(normal, present or 0.5)]
+    return [Table(title, ["threshold", "caught", "false alarms"], rows)]
+
+
+def _share(count: int, total: int) -> str:
+    return f"{count:,} of {total:,} ({count / total:.1%})"
+
+
+def _candidates(model: Model) -> list[Part]:
+    def cell(name: str, value: Any) -> Any:
+        if name == "background" and value in range(len(model.classes)):
+            return model.classes.tolist()[value]
+        if isinstance(value, tuple):
+            return " ".join(map(str, value)) or "-"
+        return "-" if value is None else f"{value:.3g}" if isinstance(value, float) else value
+
+    names = list(dict.fromkeys(name for row in model.candidates for name in row))
+    rows = [[cell(name, row.get(name)) for name in names] for row in model.candidates]
+    return [Table("Candidates that were compared:", names, rows)] if rows else []
+
+
+def _assumption(evaluation: Evaluation) -> str:
+    if evaluation.class_frequencies is None:
+        return ""
+    if np.ptp(evaluation.class_frequencies):
+        return " (at the class frequencies of training)"
+    return " (if all classes are equally common)"
+
+
+def _confusion(evaluation: Evaluation) -> Table:
+    names, known = evaluation.classes, evaluation.confusion.shape[1]
+    recalls = _recalls(evaluation)
+    rows = [
+        [name, *counts, *recalls.get(name, ["-", "-"])]
+        for name, counts in zip(names, evaluation.confusion.tolist(), strict=True)
+    ]
+    return Table("", ["true \\ predicted", *names[:known], "recall", "95% interval"], rows)
+
+
+def _lowest_recalls(evaluation: Evaluation) -> Table:
+    names, recall, recalls = evaluation.classes, evaluation.recall, _recalls(evaluation)
+    rows = []
+    for name in sorted(recall, key=recall.__getitem__)[:_MOST_ROWS]:
+        counts = evaluation.confusion[place := names.index(name)]
+        mistakes = np.where(np.arange(len(counts)) == place, 0, counts)
+        usual_mistake = names[mistakes.argmax()] if mistakes.any() else "-"
+        rows.append([name, counts.sum(), *recalls[name], usual_mistake])
+    title = f"The {len(rows)} lowest of {len(recall):,} recalls:"
+    return Table(title, ["class", "images", "recall", "95% interval", "most often taken for"], rows)
+
+
+def _recalls(evaluation: Evaluation) -> dict[object, list[str]]:
+    return {
+        name: [f"{share:.1%}", "{:.1%} to {:.1%}".format(*evaluation.recall_intervals[name])]
+        for name, share in evaluation.recall.items()
+    }

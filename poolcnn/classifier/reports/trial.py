@@ -1,0 +1,191 @@
+"""Fitting a classifier and measuring its error in one call, as `poolcnn fit` does."""
+
+from collections.abc import Callable, Mapping
+from functools import partial
+from typing import Any, Literal, NamedTuple
+
+import numpy as np
+from sklearn.base import clone
+
+from ..data.blanks import check_labelled
+from ..data.fingerprints import Fingerprints
+from ..data.labelled import Data, Labelled, some
+from ..data.splits import HELD_OUT, holdout_split, specimen_ids, unseen_specimens
+from ..estimator import PoolCNNClassifier
+from ..inputs.preprocessing import Loaded
+from ..model.answers import index_of_normal
+from ..model.model import Model, read
+from .evaluation import seen_in_training
+from .matching import match_labels
+from .scores import Evaluation, score_model
+from .summary import describe_channels, describe_choice, held_out_evaluation
+
+# Is told what is being done, and the share of it that is finished.
+Progress = Callable[[str, float], object]
+
+
+class Scored(NamedTuple):
+    """Some images of one part of the data, by their places in it, and their probabilities."""
+
+    part: Labelled
+    places: np.ndarray
+    probabilities: np.ndarray
+
+
+class Trial(NamedTuple):
+    """The result of `fit_and_evaluate`.
+
+    Attributes:
+        classifier: A fitted copy of the classifier.
+        evaluation: Its figures on unseen images; None if no specimen could be held out.
+        part: Whether those were the test part of the data, or were held out from its training part.
+        scored: The predictions behind those figures.
+        held_out: Those that the fit itself made for training images that it held out.
+    """
+
+    classifier: PoolCNNClassifier
+    evaluation: Evaluation | None
+    part: Literal["test", "held-out"]
+    scored: Scored | None
+    held_out: Scored | None
+
+
+def fit_and_evaluate(
+    classifier: PoolCNNClassifier,
+    data: Data,
+    *,
+    refit: bool = True,
+    seed: int = 0,
+    threshold: Mapping[str, Any] | None = None,
+    note: Callable[[str], object] = lambda _: None,
+    progress: Progress = lambda *_: None,
+) -> Trial:
+    """Fit a classifier, and measure its error on specimens that it was not trained on.
+
+    The test part of the data is scored if it has such specimens. Otherwise a fifth of each class
+    is held out from a first fit, unless the fit cross-validates itself, as it does on large images.
+
+    Args:
+        classifier: The settings. It is not changed.
+        data: What `read_data` returns.
+        refit: Whether a fit that held images out is followed by one on all of them.
+        seed: Decides which images are held out.
+        threshold: If given, the arguments of `with_threshold` for each fitted copy.
+        note: Is given a sentence about each thing that a user should know.
+        progress: Is told what is being done, and the share of it that is finished.
+    """
+    _check_labels(data)
+    if threshold and threshold.get("normal") is not None:
+        index_of_normal(np.unique(data.train.labels), threshold["normal"])
+    train, test, images = data.train, data.test, classifier.load_images(data.train.images)
+    fingerprints = Fingerprints.joined(map(Fingerprints.of, images.pieces()))
+    specimens = specimen_ids(fingerprints, train.groups)
+    unseen = test_specimens = np.zeros(0, int)
+    if test:  # reading it now finds a broken file before the training, not after
+        chunks = read(images.preprocessing, test.images)
+        test_fingerprints = Fingerprints.joined(Fingerprints.of(chunk.pixels) for chunk in chunks)
+        unseen, test_specimens = unseen_specimens(
+            fingerprints, test_fingerprints, train.groups, test.groups
+        )
+    for sentence in (*_summary(classifier, train, images), *_doubts(train, fingerprints)):
+        note(sentence)
+    if test and len(unseen) < len(test):
+        note(seen_in_training(len(test) - len(unseen), len(test)))
+
+    def fit(chosen: np.ndarray) -> PoolCNNClassifier:
+        stage = partial(progress, f"Training on {len(chosen):,} images")
+        stage(0)
+        labels, groups = train.labels[chosen], specimens[chosen]
+        fitted = clone(classifier).fit(images[chosen], labels, groups, stage)
+        return _with_threshold(fitted, threshold, note)
+
+    everything = np.arange(len(train))
+    learning, held = holdout_split(train.labels, specimens, HELD_OUT, seed)
+    has_test, cross_validates = bool(len(unseen)), classifier.compares_readings(images)
+    fitted = fit(everything if has_test or cross_validates or not len(held) else learning)
+    scored = evaluation = None
+    if test and has_test:
+        part, left_out = test[unseen] if len(unseen) < len(test) else test, len(test) - len(unseen)
+        scored = Scored(test, unseen, fitted.predict_proba(part.images))
+        evaluation = score_model(
+            fitted.model_, scored.probabilities, part.labels, test_specimens, left_out
+        )
+    elif not len(held):
+        note("No error can be reported: each class needs a second specimen to hold one out.")
+    elif cross_validates:
+        scored = _held_out(fitted.model_, train, fingerprints)
+        evaluation = held_out_evaluation(fitted.model_)
+    else:
+        scored = Scored(train, held, fitted.predict_proba(images[held]))
+        evaluation = score_model(
+            fitted.model_, scored.probabilities, train.labels[held], specimens[held]
+        )
+        fitted = fit(everything) if refit else fitted
+    note(f"Chose {describe_choice(fitted.model_)}.")
+    held_out = _held_out(fitted.model_, train, fingerprints)
+    return Trial(fitted, evaluation, "test" if has_test else "held-out", scored, held_out)
+
+
+def _with_threshold(
+    fitted: PoolCNNClassifier, arguments: Mapping[str, Any] | None, note: Callable[[str], object]
+) -> PoolCNNClassifier:
+    """A threshold that cannot be set is no reason to lose the training."""
+    try:
+        return fitted.with_threshold(**arguments) if arguments else fitted
+    except ValueError as error:
+        note(f"Warning: No threshold is set. {error}")
+        return fitted
+
+
+def _held_out(model: Model, train: Labelled, fingerprints: Fingerprints) -> Scored | None:
+    """A fit sorts its images and merges copies, so they are found again by digest and label."""
+    if not (held := model.held_out):
+        return None
+    keys = zip(fingerprints.digests.tolist(), train.labels.tolist(), strict=True)
+    places = {key: place for place, key in enumerate(keys)}
+    digests, labels = model.fingerprints.digests[held.rows], model.classes[held.labels]
+    found = [places[key] for key in zip(digests.tolist(), labels.tolist(), strict=True)]
+    return Scored(train, np.array(found), held.probabilities)
+
+
+def _check_labels(data: Data) -> None:
+    check_labelled(data.train.labels, len(data.train))
+    classes = np.unique(data.train.labels)
+    if len(classes) < 2:
+        raise ValueError(
+            f"All {len(data.train):,} training images have the label {classes.tolist()[0]!r}, and "
+            "a classifier needs at least two classes."
+        )
+    if data.test:
+        check_labelled(data.test.labels, len(data.test))
+        match_labels(classes, data.test.labels)
+
+
+def _summary(classifier: PoolCNNClassifier, train: Labelled, images: Loaded) -> list[str]:
+    if classifier.compares_readings(images):
+        size = "typical size {:.0f}x{:.0f}".format(*np.median(images.shapes, axis=0))
+    else:
+        size = "working size {}x{}".format(*images.preprocessing.image_shape)
+    notes = [
+        f"{len(train):,} images of {len(np.unique(train.labels)):,} classes; {size} "
+        f"(height x width), {describe_channels(images.preprocessing.channels)}."
+    ]
+    if images.are_large and not classifier.pretrained:
+        notes.append(
+            "For images this large, --pretrained usually makes far fewer errors; it downloads "
+            "88 MB once."
+        )
+    return notes
+
+
+def _doubts(train: Labelled, fingerprints: Fingerprints) -> list[str]:
+    """Notes on what are usually slips in the labels."""
+    notes = []
+    classes, counts = np.unique(train.labels, return_counts=True)
+    if lonely := classes[counts == 1].tolist():
+        notes.append(f"These classes have only one image: {some(lonely)}")
+    _, first, places = np.unique(fingerprints.digests, return_index=True, return_inverse=True)
+    if clashes := np.flatnonzero(train.labels != train.labels[first[places]]).tolist():
+        names = [i if np.ndim(train.images[i]) else train.images[i] for i in clashes]
+        notes.append(f"These images equal one with another label: {some(names)}")
+    return notes

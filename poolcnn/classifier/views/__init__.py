@@ -1,0 +1,1 @@
+"""How an image becomes the array that a network scans."""
