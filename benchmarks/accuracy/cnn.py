@@ -10,11 +10,11 @@ import torch
 from scipy.special import softmax
 from torch import nn
 
-from poolcnn.classifier.data.splits import HELD_OUT, holdout_split
+from poolcnn.classifier.data.frequencies import effective_count
+from poolcnn.classifier.data.splits import fold_splits
 from poolcnn.classifier.fitting.calibration import calibration
-from poolcnn.classifier.fitting.default_fit import default_shift, default_steps
+from poolcnn.classifier.fitting.frames import default_shift, default_steps
 from poolcnn.classifier.inputs.loading import load_images
-from poolcnn.classifier.model.model import read
 
 from .torch_training import logits_of, moved, train
 
@@ -76,12 +76,19 @@ class TorchCnn:
             )
 
         specimens = everything if groups is None else groups
-        learning, held = holdout_split(labels, specimens, HELD_OUT, self.seed)
+        learning, held = fold_splits(labels, specimens, 5, np.random.default_rng(self.seed))[0]
         weights = 1 / np.bincount(labels[held])[labels[held]]
-        self.link = calibration(logits_of(trained(learning), x[held]), labels[held], weights)
+        counts = weights * effective_count(weights) / weights.sum()
+        # Offsets that are fitted to a fifth of the images only add noise, unless a class is rare.
+        (self.link,) = calibration(
+            [logits_of(trained(learning), x[held])],
+            labels[held],
+            counts,
+            offsets=np.ptp(np.log(weights)) > np.log(2),
+        )
         self.model = trained(everything)
         return self
 
     def predict_proba(self, images: Any) -> np.ndarray:
-        pixels = np.concatenate([chunk.pixels for chunk in read(self.preprocessing, images)])
+        pixels = np.concatenate([chunk.pixels for chunk in self.preprocessing.chunks(images)])
         return softmax(self.link.decisions(logits_of(self.model, standardized(pixels))), axis=1)

@@ -56,7 +56,10 @@ def fit_and_locate(method: Method, draw: Photos) -> dict[str, Any]:
     if method.name in OUR_SETTINGS:
         runner.prepare_jax()
     classifier, start = method.loader()(draw.seed, draw.name), time.process_time()
-    classifier.fit(*draw.training())
+    images, labels, groups = draw.training()
+    if method.name not in OUR_SETTINGS:  # the peers count their classes from 0
+        labels = np.unique(labels, return_inverse=True)[1]
+    classifier.fit(images, labels, groups)
     result: dict[str, Any] = {"core_seconds": time.process_time() - start}
     if method.name not in OUR_SETTINGS:
         return result | {"probabilities": classifier.predict_proba(draw.test()[0]).round(6)}

@@ -9,7 +9,7 @@ TITLES = {
     "hog": "HOG + SVM",
     "cnn": "PyTorch CNN",
     "poolcnn": "poolcnn",
-    "poolcnn-4": "poolcnn, 4 networks",
+    "poolcnn-1": "poolcnn, 1 network",
     "pretrained": "ResNet-50 probe",
     "dinov2": "DINOv2 probe",
     "resnet18": "ResNet-18, fine-tuned",
@@ -17,7 +17,7 @@ TITLES = {
 }
 OUR_SETTINGS: dict[str, dict[str, Any]] = {
     "poolcnn": {},
-    "poolcnn-4": {"n_networks": 4},
+    "poolcnn-1": {"n_networks": 1},
     "poolcnn-pretrained": {"pretrained": True},
 }
 PRETRAINED = ("pretrained", "dinov2", "resnet18", "poolcnn-pretrained")

@@ -24,9 +24,9 @@ class Photos:
     folder: Path = field(repr=False, compare=False)
 
     def training(self) -> tuple[np.ndarray, np.ndarray, np.ndarray | None]:
-        """The paths, the labels counted from 0, and the specimens."""
+        """The paths, the labels, and the specimens."""
         part = read_data(self.folder / "train.csv").train
-        return part.images, np.unique(part.labels, return_inverse=True)[1], part.groups
+        return part.images, part.labels, part.groups
 
     def test(self) -> tuple[np.ndarray, np.ndarray]:
         train, test = (read_data(self.folder / name).train for name in ("train.csv", "test.csv"))

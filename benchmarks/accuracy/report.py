@@ -18,7 +18,7 @@ from .methods import TITLES
 # Each of our methods, and the peers that start from what it starts from.
 RIVALS = {
     "poolcnn": ("hog", "cnn"),
-    "poolcnn-4": ("hog", "cnn"),
+    "poolcnn-1": ("hog", "cnn"),
     "poolcnn-pretrained": ("pretrained", "dinov2", "resnet18"),
 }
 MEASURES = {

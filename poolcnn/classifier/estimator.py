@@ -2,10 +2,9 @@
 
 import copy
 import os
-import warnings
 from collections.abc import Callable, Sequence
+from contextlib import ExitStack
 from dataclasses import fields, replace
-from itertools import chain
 from math import prod
 from numbers import Real
 from typing import Any, ClassVar, Self
@@ -13,7 +12,6 @@ from typing import Any, ClassVar, Self
 import numpy as np
 from numpy.typing import ArrayLike
 from sklearn.base import BaseEstimator, ClassifierMixin
-from sklearn.exceptions import ConvergenceWarning
 from sklearn.utils import Tags, check_random_state, metadata_routing
 from sklearn.utils.validation import check_is_fitted
 
@@ -22,30 +20,33 @@ from ..networks.families import Family
 from ..networks.module import PoolCNN
 from ..networks.network import Network
 from ..training.losses import LOSSES
-from ..training.progress import Progress
+from ..training.progress import Progress, part_of
 from ..training.recipe import Recipe
+from . import limits
 from .backbones.backbone import Backbone
 from .backbones.sources import load_backbone
 from .data.fingerprints import Fingerprints
+from .data.labelled import some
 from .fitting.architecture import choose_architecture
-from .fitting.default_fit import default_recipe, fit_networks
+from .fitting.candidates import Plan
+from .fitting.doubts import warn_of_doubts
 from .fitting.examples import ClassWeight, Examples
-from .fitting.invariances import brightness_is_noise
-from .fitting.large.from_scratch import fit_from_scratch
-from .fitting.large.pretrained import fit_on_backbone
-from .fitting.large.search import LARGE_NETWORKS, Search, draw_folds
+from .fitting.frames import default_recipe, small_plan
+from .fitting.large import large_plan
+from .fitting.normal import normal_class
+from .fitting.pretrained import at_training_size, pretrained_plan
 from .fitting.protocol import PAPER_RECIPE, select_and_refit
 from .fitting.selection import Selection
-from .fitting.task import Fitted, Task
+from .fitting.validation import FOLDS, Fit, Outcome, draw_folds
 from .inputs.loading import load_images
 from .inputs.preprocessing import Loaded, Preprocessing
-from .model import limits
 from .model.answers import chosen_threshold, unlike
-from .model.familiarity import Familiarity
-from .model.link import Link, predicted
-from .model.model import Model, read
+from .model.link import Link
+from .model.member import Member
+from .model.model import Model
+from .model.outliers import OutlierCheck
 from .model.threshold import HeldOut, Threshold
-from .views.scaling import Scaling
+from .views.scaled import Scaled
 
 
 class PoolCNNClassifier(ClassifierMixin, BaseEstimator):
@@ -62,11 +63,15 @@ class PoolCNNClassifier(ClassifierMixin, BaseEstimator):
         depth: z, the number of convolutions in a block.
         image_size: The working size: its longer side, or (H, W).
         steps: The number of training steps, in place of the recipe's.
-        n_networks: How many networks to average. By default one, or three for large images.
+        n_networks: The most networks to average. Fewer than eight share one view. By default eight
+            for small images, four for each view of large ones, and one where `family`, `level`,
+            `pools`, `channels`, `depth` or `recipe` says which network to train.
         pretrained: Whether the network reads the features of a frozen backbone. True fetches
             DINOv2-small, once; a folder that holds a DINOv2 network is read instead.
         scale: For large images, the share of their size at which all windows are scored. By
-            default held-out images choose it.
+            default several scales are averaged.
+        normal: The label that raises no alarm, so that the others are looked for. By default one
+            that is named good, ok or normal, or else that of a clear majority.
         class_weight: "balanced" makes every class count alike, however rare it is. None makes
             every image count alike, for the fewest errors. A dict gives each label's weight.
         recipe: How to train, in place of the default.
@@ -76,12 +81,14 @@ class PoolCNNClassifier(ClassifierMixin, BaseEstimator):
 
     Attributes:
         classes_: The labels, sorted.
-        networks_: The fitted networks, which take `prepare(X)`.
+        members_: Each has a `view`, `networks` and a `link`. Their decisions are added up.
+        networks_: The networks of all members. Those of a single member take `prepare(X)`.
         network_: The only one of them; an average has none.
         preprocessing_: How images are prepared.
-        link_: `decision_function` is its scale times the networks' mean, plus its offsets.
-        candidates_: One row for each architecture, or way to read large images, that was compared.
-        scaling_: The scale at which the networks read large images; None if they read a frame.
+        link_: With one member, `decision_function` is its scale times the networks' mean, plus its
+            offsets.
+        candidates_: One row for each architecture, or way to read the images, that was tried.
+        scaling_: With one member, the scale at which it reads images; None if it reads a frame.
         backbone_: The pretrained backbone, if there is one.
         held_out_: Predictions for training images by networks that had not seen them.
         threshold_: What `with_threshold` has set, if anything.
@@ -98,20 +105,16 @@ class PoolCNNClassifier(ClassifierMixin, BaseEstimator):
     # Under metadata routing, a search then hands its groups to `fit` as well as to its splitter.
     __metadata_request__fit: ClassVar = {"groups": True, "progress": metadata_routing.UNUSED}
 
-    networks_: tuple[Network, ...]
+    members_: tuple[Member, ...]
     classes_: np.ndarray
     preprocessing_: Preprocessing
-    link_: Link
     candidates_: list[dict[str, Any]]
     class_frequencies_: np.ndarray | None
     fingerprints_: Fingerprints
     class_counts_: np.ndarray | None
-    moves_: tuple[str, ...]
     held_out_: HeldOut | None
-    scaling_: Scaling | None
-    backbone_: Backbone | None
-    background_: int | None
-    familiarity_: Familiarity | None
+    normal_: int | None
+    outlier_check_: OutlierCheck | None
     threshold_: Threshold | None
 
     def __init__(
@@ -127,6 +130,7 @@ class PoolCNNClassifier(ClassifierMixin, BaseEstimator):
         n_networks: int | None = None,
         pretrained: bool | str | os.PathLike[str] = False,
         scale: float | None = None,
+        normal: Any = None,
         class_weight: ClassWeight = "balanced",
         recipe: Recipe | None = None,
         selection: Selection | None = None,
@@ -143,6 +147,7 @@ class PoolCNNClassifier(ClassifierMixin, BaseEstimator):
         self.n_networks = n_networks
         self.pretrained = pretrained
         self.scale = scale
+        self.normal = normal
         self.class_weight = class_weight
         self.recipe = recipe
         self.selection = selection
@@ -209,24 +214,28 @@ class PoolCNNClassifier(ClassifierMixin, BaseEstimator):
         Raises:
             TrainingError: If training diverges, or gives the same output for every image.
         """
-        examples = Examples.of(self.load_images(X), y, groups, sample_weight)
+        examples = Examples.of(self.load_images(X), y, groups, sample_weight, self.class_weight)
         class_counts = np.bincount(examples.labels)
-        if not self.selection:
-            examples = examples.merged()
-            if brightness_is_noise(examples.images, examples.labels):
-                examples = replace(examples, images=examples.images.standardized())
-        frequencies = examples.frequencies(self.class_weight)
-        fitted = self._train(Task.of(examples, frequencies), examples.images, progress)
+        rng = np.random.default_rng(check_random_state(self.random_state).randint(2**31, size=4))
+        examples = examples if self.selection else examples.merged()
+        totals = np.bincount(examples.labels, examples.weights)
+        normal = normal_class(examples.classes, totals, self.normal)
+        if self.selection:
+            outcome = self._select(examples, self.selection, rng, progress)
+        else:
+            outcome = self._cross_validate(examples, normal, rng, progress)
+        backgrounds = (each.background for each in outcome.members if each.background is not None)
         self.model_ = Model(
             classes=examples.classes,
             preprocessing=examples.images.preprocessing,
-            class_frequencies=frequencies,
+            class_frequencies=examples.frequencies,
             fingerprints=examples.fingerprints,
             class_counts=class_counts,
-            familiarity=Familiarity.of(examples.images),
-            **fitted._asdict(),
+            normal=next(backgrounds, None) if normal is None else normal,
+            outlier_check=OutlierCheck.of(examples.images),
+            **outcome._asdict(),
         )
-        _warn_of_one_answer(self.model_, examples)
+        warn_of_doubts(self.model_, examples, knows_normal=normal is not None)
         return self
 
     def load_images(self, X: Any) -> Loaded:
@@ -258,11 +267,15 @@ class PoolCNNClassifier(ClassifierMixin, BaseEstimator):
     def unlike(self, X: Any) -> np.ndarray:
         """For each image, whether it is unlike any in training, so that its label is a guess."""
         model = self.model_
-        return np.concatenate([unlike(model, chunk) for chunk in read(model.preprocessing, X)])
+        return np.concatenate([unlike(model, chunk) for chunk in model.preprocessing.chunks(X)])
 
     def prepare(self, X: Any) -> Any:
         """The images as `networks_` take them: float32 (N, H, W, C), or a list if sizes differ."""
-        return self.model_.prepare(X)
+        model, view = self.model_, self._only_member("prepare").view
+        images = [
+            each for chunk in model.read(X) for each in view.prepare(model.preprocessing, chunk)
+        ]
+        return np.stack(images) if len({image.shape for image in images}) == 1 else images
 
     def with_threshold(
         self, probability: float | None = None, *, catch: float | None = None, normal: Any = None
@@ -272,18 +285,21 @@ class PoolCNNClassifier(ClassifierMixin, BaseEstimator):
         Args:
             probability: The threshold; by default 0.5.
             catch: In its place, the share of the held-out defects that it is to catch.
-            normal: The label that raises no alarm. By default that of a clear majority of the
-                training images, or else the one that the networks do not look for.
+            normal: The label that raises no alarm. By default that of the fit, or else the one
+                that the networks do not look for.
         """
         changed = copy.copy(self)
         changed.threshold_ = chosen_threshold(self.model_, probability, catch, normal)
+        changed.normal_ = changed.threshold_.normal
         return changed
 
     def map_networks(self, function: Callable[[Network], Network]) -> Self:
         """A fitted copy in which `function` has replaced each network."""
         check_is_fitted(self)
         mapped = copy.deepcopy(self)
-        mapped.networks_ = tuple(map(function, mapped.networks_))
+        mapped.members_ = tuple(
+            replace(each, networks=tuple(map(function, each.networks))) for each in mapped.members_
+        )
         return mapped
 
     @property
@@ -298,12 +314,31 @@ class PoolCNNClassifier(ClassifierMixin, BaseEstimator):
             setattr(self, f"{each.name}_", getattr(model, each.name))
 
     @property
+    def networks_(self) -> tuple[Network, ...]:
+        """The networks of all members."""
+        return self.model_.networks
+
+    @property
     def network_(self) -> Network:
         """The only network. An average has none; use `networks_`."""
-        check_is_fitted(self)
-        if len(self.networks_) > 1:
-            raise AttributeError(f"this is an average of {len(self.networks_)}; use networks_")
+        if (count := len(self.networks_)) > 1:
+            raise AttributeError(f"this is an average of {count}; use networks_, or n_networks=1")
         return self.networks_[0]
+
+    @property
+    def link_(self) -> Link:
+        """The link of the only member."""
+        return self._only_member("link_").link
+
+    @property
+    def scaling_(self) -> Scaled | None:
+        """The scale of the only member."""
+        return self._only_member("scaling_").scaled
+
+    @property
+    def backbone_(self) -> Backbone | None:
+        """The pretrained backbone, if there is one."""
+        return self.model_.backbone
 
     @property
     def n_features_in_(self) -> int:
@@ -316,9 +351,17 @@ class PoolCNNClassifier(ClassifierMixin, BaseEstimator):
         tags.input_tags.three_d_array = True
         return tags
 
-    def compares_readings(self, images: Loaded) -> bool:
-        """Whether a fit on these images chooses how to read them, and so cross-validates."""
+    def reads_windows(self, images: Loaded) -> bool:
+        """Whether a fit on these images scores windows at their own scale, beside any frame."""
         return bool(self.pretrained or self.scale) or (images.are_large and not self._settled())
+
+    def _only_member(self, attribute: str) -> Member:
+        if len(members := self.model_.members) > 1:
+            raise AttributeError(
+                f"a model of {len(members)} members has no single {attribute}; use members_, or "
+                "fit one member with n_networks=4"
+            )
+        return members[0]
 
     def _settled(self) -> list[str]:
         """The arguments that settle the network or its frame, and so leave nothing to choose."""
@@ -326,29 +369,63 @@ class PoolCNNClassifier(ClassifierMixin, BaseEstimator):
         settled = [name for name in names if getattr(self, name) is not None]
         return settled + ["family"] * (self.family != "max-pool")
 
-    def _train(self, task: Task, images: Loaded, progress: Progress | None) -> Fitted:
-        rng = np.random.default_rng(check_random_state(self.random_state).randint(2**31, size=4))
-        if self.compares_readings(images):
-            search = Search(task, draw_folds(task, rng), rng, self.n_jobs, progress)
-            scale = None if self.scale is None else float(self.scale)
-            settings = scale, self.steps, self.n_networks or LARGE_NETWORKS
-            if self.pretrained:
-                return fit_on_backbone(search, images, load_backbone(self.pretrained), *settings)
-            if search.splits or self.scale:
-                return fit_from_scratch(search, images, *settings)
-        if not self.selection:
-            shape = (len(task), *task.sample.image_shape)
-            architecture = self._architecture(shape, task.output_count)
-            return fit_networks(
-                task,
-                architecture,
-                self._recipe(default_recipe(architecture, shape)),
-                self.n_networks or 1,
-                rng,
-                adapt=self.recipe is None,
-                n_jobs=self.n_jobs,
-                progress=progress,
+    def _network_counts(self, reads_windows: bool) -> tuple[int, int | None]:
+        """The networks of each member, and the most members."""
+        if self.n_networks is None:
+            is_specified = bool(set(self._settled()) - {"image_size"})
+            return FOLDS if reads_windows else 1 if is_specified else 2 * FOLDS, None
+        count = whole("n_networks", self.n_networks)
+        members = min(max(count // FOLDS, 1), FOLDS) if reads_windows else 1
+        return count // members, members
+
+    def _cross_validate(
+        self,
+        examples: Examples,
+        normal: int | None,
+        rng: np.random.Generator,
+        progress: Progress | None,
+    ) -> Outcome:
+        reads_windows = self.reads_windows(examples.images)
+        count, most_members = self._network_counts(reads_windows)
+        folds = draw_folds(examples, max(count, FOLDS), rng)
+        if (
+            reads_windows
+            and not (folds or self.pretrained or examples.output_count)
+            and normal is None
+        ):
+            raise ValueError(
+                "No specimen can be held out to tell which class to look for. Name the other one "
+                f"with normal (--normal), as one of {some(examples.classes.tolist())}."
             )
+        scale, done = self.scale and float(self.scale), 0.0
+        with ExitStack() as stores:
+            if self.pretrained:
+                backbone, done = load_backbone(self.pretrained), 0.75
+                plan = pretrained_plan(
+                    examples, normal, scale, backbone, count, stores, part_of(progress, 0, done)
+                )
+            elif reads_windows:
+                plan = large_plan(examples, normal, scale, count, stores)
+            else:
+                plan = self._small_plan(examples)
+            fit = Fit(examples, plan, folds, count, most_members, self.steps, rng, self.n_jobs)
+            outcome = fit.run(part_of(progress, done, 1))
+        return outcome._replace(members=at_training_size(outcome.members, examples.images))
+
+    def _small_plan(self, examples: Examples) -> Plan:
+        preprocessing = examples.images.preprocessing
+        shape = (len(examples), *preprocessing.image_shape, preprocessing.channels)
+        architecture = self._architecture(shape, examples.output_count)
+        recipe = self._recipe(default_recipe(architecture, shape))
+        return small_plan(examples, architecture, recipe, adapt=self.recipe is None)
+
+    def _select(
+        self,
+        examples: Examples,
+        selection: Selection,
+        rng: np.random.Generator,
+        progress: Progress | None,
+    ) -> Outcome:
         sizes = self.level, self.pools, self.channels, self.depth
         if self.n_networks not in (None, 1) or any(size is not None for size in sizes):
             raise ValueError(
@@ -357,7 +434,7 @@ class PoolCNNClassifier(ClassifierMixin, BaseEstimator):
             )
         recipe = self._recipe(PAPER_RECIPE)
         return select_and_refit(
-            task, self.family, self.selection, recipe, rng, self.n_jobs, progress
+            examples, self.family, selection, recipe, rng, self.n_jobs, progress
         )
 
     def _architecture(self, shape: tuple[int, ...], outputs: int | None) -> PoolCNN:
@@ -376,22 +453,5 @@ class PoolCNNClassifier(ClassifierMixin, BaseEstimator):
         if not self.selection:  # a selection checks each of its candidates
             architecture = self._architecture(shape, None)
             batch_size = self._recipe(default_recipe(architecture, shape)).batch_size
-            count = 1 if self.n_networks is None else whole("n_networks", self.n_networks)
+            count, _ = self._network_counts(reads_windows=False)
             limits.check_training(architecture, shape, count, batch_size)
-
-
-def _warn_of_one_answer(model: Model, examples: Examples) -> None:
-    images, firsts = examples.images, np.unique(examples.labels, return_index=True)[1]
-    answers: set[int] = set()
-    # One image of each class first, which usually settles it.
-    for chunk in chain(*(read(model.preprocessing, part) for part in (images[firsts], images))):
-        answers.update(predicted(model.decide(chunk)).tolist())
-        if len(answers) > 1:
-            return
-    warnings.warn(
-        f"The classifier says {model.classes.tolist()[answers.pop()]!r} for every training image, "
-        "so it cannot find any other class; try more steps, a larger image_size, or weights that "
-        "let the classes count alike.",
-        ConvergenceWarning,
-        stacklevel=3,
-    )

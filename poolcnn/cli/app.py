@@ -56,7 +56,10 @@ Catch = Annotated[
 ]
 Normal = Annotated[
     str | None,
-    Option(metavar="LABEL", help="The class that raises no alarm. Default: a clear majority."),
+    Option(
+        metavar="LABEL",
+        help="The class that raises no alarm. Default: good, ok, normal or a clear majority.",
+    ),
 ]
 
 
@@ -112,14 +115,14 @@ def fit(
         Option(
             metavar="SIDE|HxW",
             help="Read the images through one window, at this working size in pixels. Default: "
-            "their own size, but at least 16; above 64, held-out images decide.",
+            "their own size, but at least 16; above 64, several views are averaged.",
         ),
     ] = None,
     scale: Annotated[
         float | None,
         Option(
             metavar="SHARE",
-            help="Score many windows at this share of the images' size. Default: chosen.",
+            help="Score many windows at this share of the images' size. Default: several scales.",
         ),
     ] = None,
     pretrained: Annotated[
@@ -146,7 +149,11 @@ def fit(
     ] = None,
     networks: Annotated[
         int | None,
-        Option(metavar="N", min=1, help="Average this many networks. Default: 1, or 3 if large."),
+        Option(
+            metavar="N",
+            min=1,
+            help="Average at most this many networks. Default: 8, or 4 for each view if large.",
+        ),
     ] = None,
     seed: Annotated[
         int, Option(metavar="N", min=0, max=2**31 - 1, help="Seeds every random choice.")

@@ -10,7 +10,7 @@ from ..cache import enable_compilation_cache
 from ..classifier.data.labelled import Data, Labelled
 from ..classifier.data.sources import read_data
 from ..classifier.estimator import PoolCNNClassifier
-from ..classifier.reports.summary import describe_tradeoffs
+from ..classifier.reports.summary import describe_doubt, describe_tradeoffs
 from ..classifier.reports.trial import fit_and_evaluate
 from ..datasets import shapes
 from ..files.models import save
@@ -68,6 +68,7 @@ def run_fit(
 
         write_report(trial, page)
         note(f"Saved {page}.")
+    print_parts(describe_doubt(trial.classifier.model_))
     if trial.evaluation:
         print_report(trial.evaluation, trial.part)
     print_parts(describe_tradeoffs(trial.classifier.model_))

@@ -10,7 +10,6 @@ from ..classifier.fitting.selection import Selection
 from ..classifier.model.model import Model
 from ..training.recipe import Recipe
 from .network_records import Record
-from .records import with_tuples
 
 _SETTINGS = {"recipe": Recipe, "selection": Selection}
 
@@ -33,7 +32,7 @@ def build_classifier(record: Record, model: Model) -> PoolCNNClassifier:
     """The estimator that has these parameters and holds `model`."""
     params = _known(record, PoolCNNClassifier().get_params())
     for name, settings in _SETTINGS.items():
-        if params.get(name):
+        if params.get(name) is not None:
             fields = [field.name for field in dataclasses.fields(settings)]
             params[name] = settings(**_known(params[name], fields))
     if isinstance(weights := params.get("class_weight"), tuple):
@@ -45,4 +44,5 @@ def build_classifier(record: Record, model: Model) -> PoolCNNClassifier:
 
 def _known(record: Record, names: Collection[str]) -> Record:
     # Parameters only steer another fit, so one that this release lacks is no reason to refuse.
-    return with_tuples({name: value for name, value in record.items() if name in names})
+    known = {name: value for name, value in record.items() if name in names}
+    return {name: tuple(v) if isinstance(v, list) else v for name, v in known.items()}

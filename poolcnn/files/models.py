@@ -10,18 +10,20 @@ import numpy as np
 import safetensors.numpy
 
 from ..atomic import PathLike, write_atomically
-from ..classifier.data.fingerprints import Fingerprints
+from ..checks import whole
 from ..classifier.model.model import Model
 from ..endings import MODEL, check_ending
 from ..networks.network import Network
+from .migrations import MIGRATIONS
 from .network_records import Record, Tensors, build_network, describe_network
 from .records import build_model, describe_model
+from .schema import checked
 
 # The estimator brings scikit-learn, Flax and optax with it, so it is imported where it is needed.
 if TYPE_CHECKING:
     from ..classifier.estimator import PoolCNNClassifier
 
-FORMAT_VERSION = 2
+FORMAT_VERSION = 3
 MAX_BYTES = 256 * 2**20
 
 _KEY = "poolcnn"  # one entry, because safetensors writes several in a random order
@@ -39,7 +41,8 @@ def save(model: "PoolCNNClassifier | Network", path: PathLike) -> None:
     content = safetensors.numpy.save(tensors, {_KEY: text})
     try:
         _check_size(len(content))
-        _build(json.loads(text), tensors)  # never replace a file with one that cannot be opened
+        # Never replace a file with one that cannot be opened.
+        _build(checked(json.loads(text)), tensors)
     except ValueError as error:
         raise ValueError(f"{path}: cannot save the model: {error}") from None
     write_atomically(path, content)
@@ -98,7 +101,14 @@ def _naming_the_cause(path: PathLike) -> Iterator[None]:
         return
     except safetensors.SafetensorError as error:
         cause = f"it is truncated or is no model file ({error})"
-    except (LookupError, TypeError, AttributeError, RecursionError, json.JSONDecodeError) as error:
+    except (
+        LookupError,
+        TypeError,
+        AttributeError,
+        RecursionError,
+        OverflowError,
+        json.JSONDecodeError,
+    ) as error:
         cause = f"its description is damaged ({type(error).__name__}: {error})"
     except ValueError as error:
         cause = str(error)
@@ -113,22 +123,15 @@ def _read(path: PathLike) -> tuple[Record, Tensors]:
         if _KEY not in (file.metadata() or {}):
             raise ValueError("it is a safetensors file that poolcnn did not write")
         record = json.loads(file.metadata()[_KEY])
-        if record["version"] > FORMAT_VERSION:
+        if whole("version", record["version"]) > FORMAT_VERSION:
             raise ValueError(
                 f"it has format version {record['version']}, and this release reads up to "
                 f"{FORMAT_VERSION}; upgrade poolcnn"
             )
         tensors = {name: file.get_tensor(name) for name in file.keys()}  # noqa: SIM118
-    if record["version"] == 1 and "classifier" in record:
-        _migrate_version_1(record["classifier"], tensors)
-    return record, tensors
-
-
-def _migrate_version_1(classifier: Record, tensors: Tensors) -> None:
-    """Version 1 let every image count alike, and kept no frequencies and no fingerprints."""
-    classifier["params"]["class_weight"] = None
-    classifier["class_frequencies"] = None
-    tensors |= vars(Fingerprints())
+    for version in range(record["version"], FORMAT_VERSION) if "classifier" in record else ():
+        MIGRATIONS[version](record["classifier"], tensors)
+    return checked(record), tensors
 
 
 def _check_size(size: int) -> None:

@@ -6,29 +6,32 @@ import numpy as np
 from onnx import ModelProto, TensorProto
 
 from ..classifier.inputs.forms import row_shape
-from ..classifier.model.locating import sought_of_two, window_grid
+from ..classifier.model.locating import locators, sought_of_two
+from ..classifier.model.member import Member
 from ..classifier.model.model import Model
+from ..classifier.views.view import Placement, size_node
+from ..networks.onnx_nodes import network_outputs
 from ..onnx_graph import Graph
-from .onnx_network import any_size, network_outputs, network_scores
-from .onnx_preprocessing import Placement, prepared
+
+# For each member, its networks' scores (N, outputs, rows, columns), and where the image lies.
+Scans = dict[Member, tuple[list[str], Placement]]
 
 _NEVER = -1e30  # added to the logit of a class that is not to be picked
 
 
 def classifier_model(model: Model) -> ModelProto:
     """The graph that `export_onnx` describes."""
-    graph, preprocessing, link, classes = Graph(), model.preprocessing, model.link, model.classes
+    graph, preprocessing, classes = Graph(), model.preprocessing, model.classes
     images, columns = "images", preprocessing.row_length
     input_shape: list[str | int] = ["N", "height", "width", preprocessing.channels]
     if columns:
         images = graph("Reshape", images, [-1, *row_shape(columns), 1])
         input_shape = ["N", columns]
 
-    x, placement = prepared(graph, images, preprocessing, model.scaling)
-    scores = _scores(graph, x, model, placement)
-    outputs = [network_outputs(graph, *each) for each in zip(scores, model.networks, strict=True)]
-    scaled = graph("Mul", graph("Sum", *outputs), link.scale / len(outputs))
-    logits = graph("Add", scaled, np.array(link.offsets, float))
+    white = preprocessing.values.divisor(np.dtype("f4"))
+    x = graph("Div", graph("Transpose", images, perm=[0, 3, 1, 2]), white * preprocessing.peak)
+    scans = _scans(graph, x, model)
+    logits = graph("Sum", *(_decisions(graph, each, scans[each][0]) for each in model.members))
     if len(classes) == 2:
         logits = graph("Mul", logits, [0.0, 1.0])  # the softmax of (0, d) is the sigmoid of d
     graph("Softmax", logits, name="probabilities")
@@ -36,13 +39,14 @@ def classifier_model(model: Model) -> ModelProto:
     is_whole = classes.dtype.kind in "iu"
     names = classes.astype(np.int64) if is_whole else classes.astype(str).astype(object)
     graph("Gather", names, "class_index", name="label")
-    graph("Identity", _window(graph, scores, logits, model, placement), name="window")
+    graph("Identity", _window(graph, scans, logits, model, size_node(graph, x)), name="window")
 
+    factors = [each.scaled.factor for each in model.members if each.scaled]
     properties = {
         "classes": names.tolist(),
-        "white": preprocessing.values.divisor(np.dtype("f4")),
-        "working_size": None if model.scaling else preprocessing.image_shape,
-        "scale": model.scaling and model.scaling.factor,
+        "white": white,
+        "working_size": None if factors else preprocessing.image_shape,
+        "scale": max(factors, default=None),
         "threshold": model.threshold and vars(model.threshold),
     }
     return graph.model(
@@ -57,14 +61,22 @@ def classifier_model(model: Model) -> ModelProto:
     )
 
 
-def _scores(graph: Graph, x: str, model: Model, placement: Placement) -> list[str]:
-    """`Model.window_scores`, as (N, outputs, rows, columns) for each network."""
-    if not model.scaling:
-        frame = model.preprocessing.image_shape
-        return [network_scores(graph, x, net, frame) for net in model.networks]
-    x = model.backbone.nodes(graph, x) if model.backbone else x
-    counts = graph("Div", placement.content, model.scaling.grid.stride)
-    return [network_scores(graph, x, net, any_size(net), counts) for net in model.networks]
+def _scans(graph: Graph, x: str, model: Model) -> Scans:
+    """Members that share a view share its nodes, so that a backbone is there once."""
+    scans = {}
+    for view, members in model.by_view().items():
+        networks = [net for member in members for net in member.networks]
+        scores, placement = view.nodes(graph, x, model.preprocessing, networks)
+        for member in members:
+            scans[member] = [scores.pop(0) for _ in member.networks], placement
+    return scans
+
+
+def _decisions(graph: Graph, member: Member, scores: list[str]) -> str:
+    """A member's part of the decisions, as (N, outputs)."""
+    outputs = [network_outputs(graph, *each) for each in zip(scores, member.networks, strict=True)]
+    scaled = graph("Mul", graph("Sum", *outputs), member.link.scale / len(outputs))
+    return graph("Add", scaled, np.array(member.link.offsets, float))
 
 
 def _class_index(graph: Graph, logits: str, model: Model) -> str:
@@ -84,39 +96,48 @@ def _likeliest(graph: Graph, logits: str, model: Model, but: int | None) -> str:
     return graph("ArgMax", graph("Add", logits, barred), axis=1, keepdims=0)
 
 
-def _window(
-    graph: Graph, scores: list[str], logits: str, model: Model, placement: Placement
-) -> str:
+def _window(graph: Graph, scans: Scans, logits: str, model: Model, size: str) -> str:
     """`winning_window`, as (N, 4)."""
-
-    def floats(whole: str) -> str:
-        return graph("Cast", whole, to=TensorProto.FLOAT)
-
-    def twice(pair: str) -> str:
-        return floats(graph("Concat", pair, pair, axis=0))
-
+    members = locators(model)
     # One factor for each output picks the scores that speak for the class that is looked for.
-    factors: str | float = float(np.sign(model.link.scale))
-    if len(model.classes) == 2:
-        factors = float(np.sign(model.link.scale)) * (1 if sought_of_two(model) else -1)
-    else:
-        sought = graph("Reshape", _likeliest(graph, logits, model, model.background), [-1, 1, 1, 1])
-        places = np.arange(len(model.classes))[None, :, None, None]
-        factors = graph("Mul", floats(graph("Equal", sought, places)), factors)
+    factors: str | float = 1.0 if sought_of_two(model) else -1.0
+    if len(model.classes) > 2:
+        sought = _likeliest(graph, logits, model, members[0].background)
+        indices = np.arange(len(model.classes))[None, :, None, None]
+        factors = _floats(graph, graph("Equal", graph("Reshape", sought, [-1, 1, 1, 1]), indices))
 
-    best = edges = None
-    for net, own in zip(model.networks, scores, strict=True):
-        flat = graph("Flatten", graph("ReduceSum", graph("Mul", own, factors), [1]))
-        place, columns = graph("ArgMax", flat, axis=1), graph("Gather", graph("Shape", own), [3])
-        row = graph("Div", place, columns)
-        column = graph("Sub", place, graph("Mul", row, columns))
-        side, stride = window_grid(model, net)
-        starts = graph(
-            "Mul", floats(graph("Concat", row, column, row, column, axis=1)), float(stride)
-        )
-        found, top = graph("Add", starts, [0.0, 0.0, side, side]), graph("ReduceMax", flat, [1])
-        edges = graph("Where", graph("Greater", top, best), found, edges) if best else found
-        best = graph("Max", top, best) if best else top
-    size, content, corner = map(twice, placement)
-    inside = graph("Min", graph("Max", graph("Sub", edges, corner), 0.0), content)
+    best = edges = ""
+    for member in members:
+        (scores, placement), link = scans[member], member.link
+        for net, own in zip(member.networks, scores, strict=True):
+            # The offsets are added to the winner alone, since they would round small scores away.
+            own = graph("ReduceSum", graph("Mul", own, graph("Mul", factors, link.scale)), [1])
+            offset = graph("Mul", np.reshape(link.offsets, (1, -1, 1, 1)) * 1.0, factors)
+            top = graph("ReduceMax", own, [2, 3], keepdims=0)
+            top = graph("Add", top, graph("Flatten", graph("ReduceSum", offset, [1])))
+            found = _winner(graph, own, member.view.windows(net), placement, size)
+            edges = graph("Where", graph("Greater", top, best), found, edges) if best else found
+            best = graph("Max", top, best) if best else top
+    return edges
+
+
+def _winner(
+    graph: Graph, scores: str, windows: tuple[int, int], placement: Placement, size: str
+) -> str:
+    """`ScoreMap.winner`, as (N, 4), for scores (N, 1, rows, columns) and an image of this size."""
+    index = graph("ArgMax", graph("Flatten", scores), axis=1)
+    columns = graph("Gather", graph("Shape", scores), [3])
+    row = graph("Div", index, columns)
+    column = graph("Sub", index, graph("Mul", row, columns))
+    side, stride = map(float, windows)
+    starts = graph("Mul", _floats(graph, graph("Concat", row, column, row, column, axis=1)), stride)
+    size, content, corner = (
+        _floats(graph, graph("Concat", pair, pair, axis=0)) for pair in (size, *placement)
+    )
+    edges = graph("Sub", graph("Add", starts, [0.0, 0.0, side, side]), corner)
+    inside = graph("Min", graph("Max", edges, 0.0), content)
     return graph("Mul", inside, graph("Div", size, content))
+
+
+def _floats(graph: Graph, whole: str) -> str:
+    return graph("Cast", whole, to=TensorProto.FLOAT)

@@ -46,8 +46,8 @@ def export_onnx(classifier: PoolCNNClassifier | Network, path: PathLike) -> None
 
 
 def _network_model(net: Network) -> "ModelProto":
+    from ..networks.onnx_nodes import any_size, network_outputs, network_scores
     from ..onnx_graph import Graph
-    from .onnx_network import any_size, network_outputs, network_scores
 
     check_network(net)
     graph, classes = Graph(), np.shape(net.output_weights)[1:]

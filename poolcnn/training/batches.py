@@ -1,4 +1,4 @@
-"""Draws which images make up each batch, and how each is shifted and mirrored."""
+"""Draws which images make up each batch, and how each is augmented."""
 
 from typing import Any, NamedTuple
 
@@ -17,11 +17,13 @@ class Draws(NamedTuple):
         indices: Which stored image to take.
         rows: Pairs of how far to shift the rows and whether to reverse them; None for neither.
         columns: The same for the columns.
+        exposures: What to multiply the image by; None to leave it.
     """
 
     indices: Any
     rows: Any
     columns: Any
+    exposures: Any
 
 
 class Batches:
@@ -32,7 +34,8 @@ class Batches:
     ) -> None:
         self.indices, self.recipe, self.waiting = indices, recipe, indices[:0]
         self.totals = None if weights is None else np.cumsum(weights, dtype=float)
-        self.order_rng, self.weight_rng, self.move_rng = np.random.default_rng(seed).spawn(3)
+        rngs = np.random.default_rng(seed).spawn(4)
+        self.order_rng, self.weight_rng, self.move_rng, self.exposure_rng = rngs
 
     def draw(self, steps: int) -> Draws:
         """The next `steps` batches."""
@@ -41,7 +44,8 @@ class Batches:
         epochs = -((len(self.waiting) - count) // len(self.indices))
         order = np.concatenate([self.waiting, self._epochs(epochs).ravel()])
         indices, self.waiting = order[:count].astype(np.int32), order[count:]
-        return Draws(indices.reshape(shape), *self._moves(shape))
+        rows, columns = self._moves(shape)
+        return Draws(indices.reshape(shape), rows, columns, self._exposures(shape))
 
     def _epochs(self, count: int) -> np.ndarray:
         size = len(self.indices)
@@ -51,6 +55,11 @@ class Batches:
             points = (places + self.weight_rng.random((count, 1))) * (self.totals[-1] / size)
             places = np.searchsorted(self.totals[:-1], points, side="right")
         return self.order_rng.permuted(self.indices[places], axis=1)
+
+    def _exposures(self, shape: tuple[int, int]) -> np.ndarray | None:
+        if self.recipe.exposure == 1:
+            return None
+        return (self.recipe.exposure ** self.exposure_rng.uniform(-1, 1, shape)).astype(np.float32)
 
     def _moves(self, shape: tuple[int, int]) -> list[np.ndarray | None]:
         shift, reversible = self.recipe.shift, (self.recipe.flip, self.recipe.mirror)

@@ -18,3 +18,8 @@ class StepCounter:
             self.done += steps
             if self.progress:
                 self.progress(min(self.done / self.total, 1.0))
+
+
+def part_of(progress: Progress | None, first: float, last: float) -> Progress | None:
+    """What is told about a part of the work, which takes the whole from `first` to `last`."""
+    return progress and (lambda share: progress(first + share * (last - first)))

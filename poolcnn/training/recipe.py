@@ -28,6 +28,7 @@ class Recipe:
         mirror: Mirror half of the images from left to right.
         restarts: How many starts to race. The one with the lowest training loss is kept.
         flip: Turn half of the images upside down.
+        exposure: Make each image brighter or darker by a factor of up to this.
     """
 
     loss: str | Loss = "squared"
@@ -42,6 +43,7 @@ class Recipe:
     mirror: bool = False
     restarts: int = 1
     flip: bool = False
+    exposure: float = 1.0
 
     def __post_init__(self) -> None:
         if not callable(self.loss):
@@ -54,6 +56,8 @@ class Recipe:
             raise ValueError(f"learning_rate must be positive, got {self.learning_rate}; try 0.01")
         if not 0 <= self.weight_decay < inf:
             raise ValueError(f"weight_decay must not be negative, got {self.weight_decay}; try 0")
+        if not 1 <= self.exposure < inf:
+            raise ValueError(f"exposure must be at least 1, got {self.exposure}; try 1.5")
 
     @classmethod
     def plain(cls, steps: int) -> "Recipe":

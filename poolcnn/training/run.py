@@ -36,7 +36,7 @@ class Run:
     Attributes:
         state: The weights and the optimiser's state.
         sample: Where the batches come from.
-        recipe: Its batch size, shifts and mirrors say how they are drawn.
+        recipe: Its batch size and augmentations say how they are drawn.
         seeds: Decides the draws.
         losses: The mean loss on the batch of each step so far.
     """
@@ -80,10 +80,14 @@ class Run:
 
         `on_steps` is told each number of steps that has just been taken.
         """
+        run = replace(self, state=self.state.rescheduled(steps, pace)).continued(steps, on_steps)
+        return replace(run, state=replace(run.state, peak_rate=self.state.peak_rate))
+
+    def continued(self, steps: int, on_steps: Callable[[int], object] | None = None) -> "Run":
+        """The run after this many more steps of the schedule that it is in."""
         stored, losses = self.sample.stored, [self.losses]
         state = jax.device_put(
-            self.state.rescheduled(steps, pace),
-            stored.pixels.sharding if stored.pixels.committed else None,
+            self.state, stored.pixels.sharding if stored.pixels.committed else None
         )
         values = self.recipe.batch_size * prod(self.sample.image_shape)
         size = min(max(CALL_VALUES // values, 1), CALL_STEPS)
@@ -96,7 +100,6 @@ class Run:
             stop_if_abandoned()
             if on_steps:
                 on_steps(count)
-        state = replace(state, peak_rate=self.state.peak_rate)
         return replace(self, state=state, losses=np.concatenate(losses, axis=-1))
 
     @cached_property

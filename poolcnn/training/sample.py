@@ -1,9 +1,9 @@
 """The images that a network learns from, held once and in their own type."""
 
 from collections.abc import Callable
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import partial
-from typing import Any, NamedTuple
+from typing import Any
 
 import jax
 import jax.numpy as jnp
@@ -17,21 +17,36 @@ from .batches import Draws
 PIECE_VALUES = 2**22
 
 
-class Stored(NamedTuple):
-    """Arrays on a device, with one entry an image. An image is `pixels · scale + offset`."""
+@jax.tree_util.register_dataclass
+@dataclass(frozen=True, eq=False)
+class Stored:
+    """Arrays on a device, with one entry an image. An image is `pixels · scale + offset`.
+
+    Pixels with five axes, (N, H, W, windows, C), hold a bag of windows in place of each image. A
+    batch then has the windows of its first bag, then those of its second, and so on.
+
+    Attributes:
+        margin: The pixels on each side that are only there to be shifted into view.
+    """
 
     pixels: Any
     targets: Any
     scale: Any = None
     offset: Any = None
+    margin: int = field(default=0, metadata={"static": True})
 
-    def prepared(self, pixels: Any, indices: Any) -> Any:
+    def prepared(self, pixels: Any, indices: Any, exposures: Any = None) -> Any:
         """The images for `pixels`, which were taken at `indices`. NumPy stays in NumPy."""
         pixels = pixels.astype(self.targets.dtype)
-        if self.scale is None:
-            return pixels
         each = (slice(None), *[None] * (pixels.ndim - 1))
-        return pixels * self.scale[indices][each] + self.offset[indices][each]
+        if self.scale is not None:
+            pixels = pixels * self.scale[indices][each] + self.offset[indices][each]
+        if exposures is not None:
+            pixels = pixels * exposures[each]
+        if pixels.ndim == 5:
+            _, height, width, _, channels = pixels.shape
+            pixels = pixels.transpose(0, 3, 1, 2, 4).reshape(-1, height, width, channels)
+        return pixels
 
 
 @dataclass(frozen=True, eq=False)
@@ -72,7 +87,9 @@ class Sample:
             device: Where to keep the arrays.
         """
         count = len(pixels)
-        factors = [] if scale is None else [np.full(count, each, dtype) for each in (scale, offset)]
+        factors: list[Any] = (
+            [] if scale is None else [np.full(count, each, dtype) for each in (scale, offset)]
+        )
         stored = Stored(pixels, np.asarray(targets, dtype), *factors)
         return cls(jax.device_put(stored, device), np.arange(count), weights)
 
@@ -106,15 +123,17 @@ class Sample:
 
 
 def assemble(stored: Stored, draws: Draws) -> tuple[Array, Array]:
-    """One batch of images, moved as `draws` says, and their targets."""
+    """One batch of images, augmented as `draws` says, and a target for each."""
     take = partial(jnp.take, axis=0, mode="clip")
-    pixels = take(stored.pixels, draws.indices)
+    pixels, targets = take(stored.pixels, draws.indices), take(stored.targets, draws.indices)
     for axis, moves in enumerate((draws.rows, draws.columns), start=1):
         if moves is not None:
             size = pixels.shape[axis]
             offsets, reversals = moves[:, :1], moves[:, 1:]
-            forward = np.arange(size, dtype=np.int32)[None]
+            forward = np.arange(stored.margin, size - stored.margin, dtype=np.int32)[None]
             sources = offsets + jnp.where(reversals, size - 1 - forward, forward)
             # Clipping a position repeats the border.
             pixels = jax.vmap(partial(take, axis=axis - 1))(pixels, sources)
-    return stored.prepared(pixels, draws.indices), take(stored.targets, draws.indices)
+    if pixels.ndim == 5:
+        targets = targets.repeat(pixels.shape[3], axis=0)
+    return stored.prepared(pixels, draws.indices, draws.exposures), targets

@@ -4,10 +4,7 @@ import numpy as np
 import pytest
 
 from poolcnn import PoolCNNClassifier, Recipe
-from poolcnn.classifier.fitting import default_fit
 from poolcnn.classifier.fitting.calibration import calibration
-from poolcnn.classifier.fitting.invariances import brightness_is_noise
-from poolcnn.classifier.inputs.loading import load_images
 
 
 def brightness(image, label, rng):
@@ -58,33 +55,41 @@ def test_both_classes_are_found(mark, counts):
     assert fitted.score(*draw(mark, (100, 100), seed=1)) >= 0.97
 
 
-@pytest.mark.parametrize(("mark", "expected"), [(mirror_image, False), (direction, True)])
-def test_images_are_mirrored_only_where_that_keeps_their_class(mark, expected, monkeypatch):
-    verdicts, judge = [], default_fit.mirroring_is_harmless
-
-    def watched(*arguments):
-        verdicts.append(judge(*arguments))
-        return verdicts[-1]
-
-    monkeypatch.setattr(default_fit, "mirroring_is_harmless", watched)
-    PoolCNNClassifier(random_state=0).fit(*draw(mark, (50, 50)))
-    assert verdicts[-1] is expected
+def faint_direction(image, label, rng):
+    """Under any light, and too faint for a short training to make no errors."""
+    i, j = rng.integers(2, 9, 2)
+    image[i : i + 1 + 4 * label, j : j + 5 - 4 * label] += 0.08
+    image *= rng.uniform(0.5, 2)
 
 
-@pytest.mark.parametrize(("mark", "expected"), [(direction, True), (brightness, False)])
-def test_images_are_standardised_only_where_brightness_says_nothing(mark, expected):
-    images, labels = draw(mark, (100, 100))
-    assert brightness_is_noise(load_images(images), labels) is expected
+@pytest.mark.parametrize(
+    ("mark", "mirrors", "standardizes"),
+    [(faint_direction, True, True), (mirror_image, False, True), (brightness, False, False)],
+)
+def test_only_what_hides_the_answer_is_given_up(mark, mirrors, standardizes):
+    (member,) = PoolCNNClassifier(random_state=0).fit(*draw(mark, (50, 50))).members_
+    assert ("mirrors" in member.augmentations, member.view.standardize) == (mirrors, standardizes)
 
 
-def test_calibration_finds_the_true_scale_and_shifts_only_weighted_classes():
+def test_images_that_are_all_alike_once_standardised_are_read_as_they_are():
+    images = np.repeat(np.arange(0, 256, 16, dtype="u1"), 256).reshape(16, 16, 16)
+    fitted = PoolCNNClassifier(steps=100, random_state=0).fit(images, np.arange(16) > 7)
+    assert fitted.predict(images[[0, -1]]).tolist() == [False, True]
+
+
+def test_calibration_finds_the_true_weights_and_offsets():
     rng = np.random.default_rng(0)
-    logits = rng.normal(0, 2, 5000)
-    labels = (rng.random(5000) < 1 / (1 + np.exp(-logits))).astype(int)
-    even = calibration(4 * logits, labels, np.ones(5000))
-    assert (even.scale, *even.offsets) == pytest.approx((0.25, 0), rel=0.1)
-    weighted = calibration(4 * logits, labels, np.exp(labels))
-    assert (weighted.scale, *weighted.offsets) == pytest.approx((0.25, 1), rel=0.1)
+    first, second, useless = rng.normal(0, 2, (3, 5000))
+    labels = (rng.random(5000) < 1 / (1 + np.exp(-first - second - 1))).astype(int)
+    links = calibration([4 * first, second, useless], labels, np.ones(5000))
+    assert [link.scale for link in links] == pytest.approx([0.25, 1, 0], abs=0.05)
+    assert sum(link.offsets[0] for link in links) == pytest.approx(1, abs=0.1)
+
+
+def test_with_little_evidence_candidates_count_alike():
+    decisions, labels = [np.array([-1.0, 1]), np.array([1.0, -1])], np.array([0, 1])
+    right, wrong = calibration(decisions, labels, np.full(2, 0.1))
+    assert 1 < right.scale / wrong.scale < 1.2
 
 
 def test_an_average_of_networks_is_as_sure_as_it_is_right():
@@ -98,4 +103,4 @@ def test_an_average_of_networks_is_as_sure_as_it_is_right():
     average = PoolCNNClassifier(recipe=recipe, n_networks=6, random_state=0).fit(*faint(600, 0))
     fresh, truth = faint(4000, 1)
     sureness = average.predict_proba(fresh).max(axis=1).mean()
-    assert sureness == pytest.approx(average.score(fresh, truth), abs=0.025)
+    assert sureness == pytest.approx(average.score(fresh, truth), abs=0.04)

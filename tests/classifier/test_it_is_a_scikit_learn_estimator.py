@@ -52,9 +52,9 @@ def test_works_in_a_pipeline_in_a_parallel_grid_search():
 def test_a_search_with_metadata_routing_hands_its_groups_to_fit(monkeypatch):
     given, of = [], Examples.of
 
-    def watched(images, y, groups, sample_weight):
+    def watched(images, y, groups, *weights):
         given.append(groups.tolist())
-        return of(images, y, groups, sample_weight)
+        return of(images, y, groups, *weights)
 
     monkeypatch.setattr(Examples, "of", watched)
     groups = np.arange(60) // 6

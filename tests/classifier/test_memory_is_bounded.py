@@ -4,9 +4,8 @@ import numpy as np
 
 from poolcnn import PoolCNNClassifier
 from poolcnn.classifier.fitting.architecture import choose_architecture
-from poolcnn.classifier.fitting.default_fit import default_recipe
 from poolcnn.classifier.fitting.examples import Examples
-from poolcnn.classifier.fitting.task import Task
+from poolcnn.classifier.fitting.frames import default_recipe
 
 
 def test_a_fit_makes_no_float_copy_of_its_images(monkeypatch):
@@ -14,12 +13,11 @@ def test_a_fit_makes_no_float_copy_of_its_images(monkeypatch):
     images = np.random.default_rng(0).integers(0, 256, (600, 64, 64, 3), np.uint8)
     loaded = PoolCNNClassifier().load_images(images)
     tracemalloc.start()
-    task = Task.of(Examples.of(loaded, np.arange(600) % 2, None, None).merged(), np.full(2, 0.5))
-    learning, _ = task.split(np.random.default_rng(0), stratify=True)
+    sample = Examples.of(loaded, np.arange(600) % 2).merged().sample(np.arange(400), True)
     peak = tracemalloc.get_traced_memory()[1]
     tracemalloc.stop()
     assert peak < images.nbytes
-    assert learning.sample.stored.pixels.dtype == np.uint8
+    assert sample.stored.pixels.dtype == np.uint8
 
 
 def test_large_images_get_small_batches():

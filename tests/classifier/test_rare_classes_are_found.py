@@ -8,10 +8,7 @@ from numpy.testing import assert_allclose
 from sklearn.exceptions import ConvergenceWarning
 
 from poolcnn import Network, PoolCNNClassifier, evaluate
-from poolcnn.classifier.fitting.examples import Examples
-from poolcnn.classifier.fitting.pilot import centred_link
-from poolcnn.classifier.fitting.task import Task
-from poolcnn.classifier.inputs.loading import load_images
+from poolcnn.classifier.fitting.calibration import calibration
 from poolcnn.classifier.model.link import predicted
 
 
@@ -52,10 +49,10 @@ def test_a_network_with_only_negative_output_weights_can_say_both_classes():
     images, labels = scratches((20, 20), depth=0.7)
     bright = ("conv", np.ones((1, 1, 1, 1), "f4"), np.full(1, -0.4, "f4"))
     net = Network.from_layers([bright, ("max", 16)], [-9])
-    task = Task.of(Examples.of(load_images(images), 1 - labels, None, None), np.full(2, 0.5))
     outputs = np.asarray(net(images.astype("f4")))
     assert outputs.max() <= 0
-    assert (predicted(centred_link((net,), "logistic", task).decisions(outputs)) != labels).all()
+    (link,) = calibration([outputs], 1 - labels, np.ones(40))
+    assert (predicted(link.decisions(outputs)) != labels).all()
 
 
 def test_a_fit_that_gives_one_answer_says_so():

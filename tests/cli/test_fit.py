@@ -1,4 +1,4 @@
-"""fit reports on unseen images and saves a model that was trained on all of them."""
+"""fit reports on unseen images and saves the model that it reports on."""
 
 import builtins
 import sys
@@ -9,6 +9,9 @@ import numpy as np
 import pytest
 
 from poolcnn import PoolCNNClassifier, load, save
+from poolcnn.classifier.fitting.examples import Examples
+from poolcnn.classifier.fitting.validation import draw_folds
+from poolcnn.classifier.model.threshold import HeldOut
 
 from ..inputs.builders import spot_detector
 from ..inputs.samples import noise, write_image
@@ -22,6 +25,10 @@ def fits(monkeypatch):
     def fit(self, X, y, groups=None, progress=None):
         vars(self).update(vars(spot_detector(np.unique(y))) | self.get_params())
         self.preprocessing_ = X.preprocessing
+        examples = Examples.of(X, y, groups)
+        if draw_folds(examples, 4, np.random.default_rng(0)):
+            shares, self.fingerprints_ = self.predict_proba(X), examples.fingerprints
+            self.held_out_ = HeldOut(np.arange(len(X)), shares, examples.labels, examples.specimens)
         calls.append((255 * X.pixels[:, 0, 0, 0]).round().astype(int).tolist())
         progress(1.0)
         return self
@@ -42,7 +49,7 @@ def test_a_real_fit_learns_from_files_and_its_model_predicts_them(run):
         write_image(Path(f"data/{label}/{index}.png"), noise(16, 16, seed=index) // 3 + offset)
     status, out, err = run("fit", "data", "-o", "new", "--steps", "60")
     assert status == 0
-    assert "Error rate: 0.00% on 4 held-out images" in out
+    assert "Error rate: 0.00% on 20 held-out images" in out
     assert "working size 16x16" in err
     rows = [line.split(",") for line in run("predict", "new", "data").out.splitlines()[1:]]
     assert [label for _, label, _ in rows] == ["007"] * 10 + ["10"] * 10
@@ -56,18 +63,34 @@ def test_a_real_fit_learns_from_files_and_its_model_predicts_them(run):
     assert "Left out 20 of 21 test images" in err
 
 
-def test_held_out_images_are_scored_and_then_learnt(run, fits):
+def test_one_fit_gives_both_the_figures_and_the_model(run, fits):
     write_classes("data", dark=range(10), lit=range(200, 210))
-    assert "on 4 held-out images" in run("fit", "data", "-o", "new").out
-    assert [len(greys) for greys in fits] == [16, 20]
+    assert "on 20 held-out images" in run("fit", "data", "-o", "new").out
+    assert [len(greys) for greys in fits] == [20]
+
+
+def test_each_class_is_counted_in_each_part(run, fits):
+    write_classes("data/train", dark=range(3), lit=range(200, 205))
+    write_classes("data/test", dark=[9], lit=[210, 211])
+    err = run("fit", "data").err
+    assert "Training images: dark (3), lit (5)\nTest images: dark (1), lit (2)\n" in err
+
+
+def test_a_model_that_only_guesses_says_so_first(run):
+    for index in range(40):
+        write_image(Path(f"data/{index % 2}/{index}.png"), noise(16, 16, seed=index))
+    out = run("fit", "data", "-o", "new", "--steps", "20", "--networks", "4").out
+    assert out.startswith("On held-out images this model is no better than guessing.\nError rate")
+    assert run("info", "new").out.startswith("On held-out images this model is no better")
 
 
 def test_groups_and_duplicates_are_held_out_together(run, fits):
     write_classes("data", dark=[0, 1, 1, 2, 10, 11, 11, 12], lit=[200, 201, 201, 202] * 2)
     rows = [f"{c}/{i}.png,{c},{c}{i // 2}" for c in ("dark", "lit") for i in range(8)]
     Path("data/a.csv").write_text("\n".join(["path,label,group", *rows]))
-    assert "on 4 held-out images" in run("fit", "data/a.csv").out
-    assert fits[0][:4] in ([0, 1, 1, 2], [10, 11, 11, 12])
+    assert "No error can be reported" in run("fit", "data/a.csv").err
+    write_classes("data", lit=[200, 201, 201, 202, 210, 211, 211, 212])
+    assert "Specimens: 4\n" in run("fit", "data/a.csv").out
 
 
 def test_options_name_the_columns_and_sources_are_joined(run, fits):
@@ -76,8 +99,8 @@ def test_options_name_the_columns_and_sources_are_joined(run, fits):
         rows = [f"{name}/{i}.png,{name},{name}{i // 2},{i}" for i in range(10)]
         Path(f"data/{name}.csv").write_text("\n".join(["path,shade,tray,label", *rows]))
     out = run("fit", "data/dark.csv", "data/lit.csv", "--label", "shade", "--group", "tray").out
-    assert "on 4 held-out images" in out
-    assert "Specimens: 2\n" in out
+    assert "on 20 held-out images" in out
+    assert "Specimens: 10\n" in out
 
 
 def test_a_test_part_is_scored_without_its_copies_of_training_images(run, fits):

@@ -6,12 +6,15 @@ from poolcnn import Network, PoolCNN, PoolCNNClassifier
 from poolcnn.classifier.data.fingerprints import Fingerprints
 from poolcnn.classifier.inputs.preprocessing import Preprocessing
 from poolcnn.classifier.model.link import Link
+from poolcnn.classifier.model.member import Member
 from poolcnn.classifier.model.model import Model
+from poolcnn.classifier.views.frame import Frame
 
 
-def assembled(networks, classes, preprocessing, link, **params):
+def assembled(networks, classes, preprocessing, link, standardize=False, **params):
     classifier = PoolCNNClassifier(**params)
-    classifier.model_ = Model(tuple(networks), np.asarray(classes), preprocessing, link)
+    member = Member(Frame(standardize), tuple(networks), link)
+    classifier.model_ = Model((member,), np.asarray(classes), preprocessing)
     classifier.fingerprints_ = Fingerprints.distinct(1)
     return classifier
 
@@ -22,7 +25,7 @@ def spot_detector(classes=("dark", "lit")):
     return assembled([net], classes, Preprocessing((16, 16)), Link(10.0, (-5.0,)))
 
 
-def random_classifier(family, classes, preprocessing, count=1):
+def random_classifier(family, classes, preprocessing, count=1, standardize=False):
     outputs = None if len(classes) == 2 else len(classes)
     model = PoolCNN.for_level(
         family,
@@ -35,4 +38,4 @@ def random_classifier(family, classes, preprocessing, count=1):
     )
     networks = [model.random_network(seed, preprocessing.channels) for seed in range(count)]
     link = Link(2.5, tuple(np.linspace(-0.3, 0.4, outputs or 1).tolist()))
-    return assembled(networks, classes, preprocessing, link)
+    return assembled(networks, classes, preprocessing, link, standardize)

@@ -20,7 +20,7 @@ def write_image(path, pixels, **options):
 
 def prepare(preprocessing, X, size=3):
     chunks = preprocessing.chunks(X, size)
-    return np.concatenate([preprocessing.standardized(chunk.pixels) for chunk in chunks])
+    return np.concatenate([chunk.pixels for chunk in chunks])
 
 
 def fitted(X, image_size=None, **options):

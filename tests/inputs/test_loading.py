@@ -10,7 +10,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 
 from poolcnn.classifier.inputs import reading
 from poolcnn.classifier.inputs.loading import load_images
-from poolcnn.classifier.inputs.preprocessing import Preprocessing
+from poolcnn.classifier.inputs.preprocessing import Preprocessing, standardized
 
 from .samples import noise, prepare, write_image
 
@@ -54,12 +54,12 @@ def test_resizing_needs_little_beyond_its_result(monkeypatch):
     ],
 )
 def test_scale_and_offset_give_what_prediction_prepares(X, size):
-    plain = load_images(X, size)
-    for images in (plain, plain.standardized()):
-        scale, offset = (each[:, None, None, None] for each in images.scaling())
-        expected = prepare(images.preprocessing, X)
+    images = load_images(X, size)
+    plain = prepare(images.preprocessing, X)
+    assert_allclose(prepare(images.preprocessing, images), plain, atol=1e-4)
+    for standardize, expected in ((False, plain), (True, standardized(plain))):
+        scale, offset = (each[:, None, None, None] for each in images.scaling(standardize))
         assert_allclose(images.stored * scale + offset, expected, atol=1e-4)
-        assert_allclose(prepare(images.preprocessing, images), expected, atol=1e-4)
 
 
 @pytest.fixture

@@ -2,7 +2,6 @@
 
 import json
 import os
-from dataclasses import replace
 from pathlib import Path
 
 import jax
@@ -69,8 +68,8 @@ def test_version_2_files_keep_their_outputs_and_know_their_training_images():
 
 
 def test_a_classifier_keeps_its_whole_state(path):
-    preprocessing = replace(load_images(noise(2, 64) / 16).preprocessing, standardize=True)
-    saved = random_classifier("max-pool", ["a", "b", "c"], preprocessing, count=2)
+    preprocessing = load_images(noise(2, 64) / 16).preprocessing
+    saved = random_classifier("max-pool", ["a", "b", "c"], preprocessing, 2, standardize=True)
     saved.set_params(pools=(2,), recipe=Recipe.plain(7), selection=Selection(levels=(2, 3)))
     saved.set_params(random_state=np.int64(3), image_size=(16, 16))
     saved.candidates_ = [{"pools": (2,), "holdout_error": 0.25, "chosen": True}]
@@ -81,6 +80,7 @@ def test_a_classifier_keeps_its_whole_state(path):
     assert loaded.get_params() == saved.get_params()
     for name in ("preprocessing_", "link_", "candidates_"):
         assert getattr(loaded, name) == getattr(saved, name)
+    assert loaded.members_[0].view == saved.members_[0].view
     jax.tree.map(assert_array_equal, vars(loaded.fingerprints_), vars(saved.fingerprints_))
     assert len(jax.tree.map(assert_array_equal, loaded.networks_, saved.networks_)) == 2
 
@@ -128,17 +128,17 @@ def test_a_foreign_safetensors_file_is_refused(path):
 @pytest.mark.parametrize(
     ("old", "new", "message"),
     [
-        ('"version": 2', '"version": 3', "format version 3.*upgrade"),
+        ('"version": 3', '"version": 4', "format version 4.*upgrade"),
         ('"link"', '"lynx"', "damaged"),
         ("}", "", "damaged"),
         ('"lit"', '"lit", "third"', "outputs for 3 classes"),
         ('"channels": 1', '"channels": 3', "channels"),
-        ('"peak": 1.0', '"peak": 0', "scale of pixel values"),
-        ('"scale": 10.0', '"scale": NaN', "link is NaN"),
+        ('"peak": 1.0', '"peak": 0', "> 0.0.*peak"),
+        ('"scale": 10.0', '"scale": NaN', "link.scale"),
         ("[16, 16]", "[99999, 99999]", "working size, and the limit"),
         ('["conv", 1]', '["conv", 1], ["max", 99999]', "window, and the limit"),
         ('"class_type": "U"', '"class_type": "U99999999"', "table of classes, and the limit"),
-        ('"class_frequencies": null', '"class_frequencies": [1, 0]', "class frequencies"),
+        ('"class_frequencies": null', '"class_frequencies": [1, 0]', "class_frequencies"),
         pytest.param('["conv", 1]', ", ".join(['["sub", 1]'] * 10_001), "layers", id="deep"),
     ],
 )

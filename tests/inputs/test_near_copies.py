@@ -12,7 +12,7 @@ from poolcnn import PoolCNNClassifier, evaluate
 from poolcnn.classifier.data import copies
 from poolcnn.classifier.data.fingerprints import Fingerprints
 from poolcnn.classifier.data.labelled import Data, Labelled
-from poolcnn.classifier.data.splits import specimen_ids
+from poolcnn.classifier.data.splits import specimen_ids, unseen_specimens
 from poolcnn.classifier.inputs.loading import load_images
 from poolcnn.classifier.reports.trial import fit_and_evaluate
 
@@ -63,6 +63,24 @@ def test_blank_images_are_copies_only_if_they_are_equal():
     assert specimens(np.array([0, 9, 9, 200], "u1").repeat(256).reshape(4, 16, 16)) == [0, 1, 1, 2]
 
 
+def drifting(count):
+    """Frames of a film, each of which is like the next and unlike the distant ones."""
+    scenes = np.random.default_rng(0).random((count // 40 + 2, 32, 32, 1), np.float32)
+    scene, share = np.divmod(np.arange(count), 40)
+    share = np.float32(share / 40)[:, None, None, None]
+    return Fingerprints.of((1 - share) * scenes[scene] + share * scenes[scene + 1])
+
+
+def test_a_chain_of_look_alikes_is_not_one_specimen():
+    assert np.bincount(specimen_ids(drifting(200))).max() < 40
+
+
+def test_test_images_are_not_left_out_for_a_chain_to_a_training_image():
+    film = drifting(200)
+    unseen, _ = unseen_specimens(film[np.arange(50)], film[np.arange(50, 200)])
+    assert 130 < len(unseen) < 150
+
+
 def test_the_pairs_that_are_compared_grow_linearly():
     rng = np.random.default_rng(0)
     alike = np.packbits(rng.random((4000, 512)) < 0.1, axis=1).view("u8")
@@ -93,5 +111,5 @@ def test_copies_with_arbitrary_labels_report_the_error_of_guessing(fitted):
     images = [np.asarray(compressed(photo(i), q)) for i in range(100) for q in (60, 70, 80, 90)]
     data = Data(Labelled(np.stack(images), np.arange(400) // 4 % 2))
     evaluation = fit_and_evaluate(fitted, data, refit=False).evaluation
-    assert (evaluation.count, evaluation.specimen_count) == (80, 20)
+    assert (evaluation.count, evaluation.specimen_count) == (400, 100)
     assert evaluation.interval[0] < 0.5 < evaluation.interval[1]

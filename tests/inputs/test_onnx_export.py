@@ -32,8 +32,10 @@ def assert_same_answers(classifier, path, *batches):
 
 @pytest.mark.parametrize("family", FAMILIES)
 def test_every_family_agrees_at_any_image_size(tmp_path, family):
-    preprocessing = Preprocessing((15, 18), 3, standardize=True)
-    classifier = random_classifier(family, ["007", "crème", "z"], preprocessing, count=2)
+    preprocessing = Preprocessing((15, 18), 3)
+    classifier = random_classifier(
+        family, ["007", "crème", "z"], preprocessing, 2, standardize=True
+    )
     sizes = [(15, 18), (7, 9), (100, 31), (90, 5), (10, 77), (40, 12), (15, 9), (120, 144)]
     batches = [noise(4, *size, 3) / 255 for size in sizes]
     metadata = assert_same_answers(classifier, tmp_path / "a.onnx", *batches)

@@ -1,8 +1,5 @@
 """Every form of input reaches the working size by one rule."""
 
-import json
-from dataclasses import asdict, replace
-
 import numpy as np
 import pandas as pd
 import pytest
@@ -11,9 +8,11 @@ from hypothesis import strategies as st
 from numpy.testing import assert_allclose, assert_array_equal
 from PIL import Image
 
-from poolcnn.classifier.inputs.preprocessing import Preprocessing
+from poolcnn import load, save
+from poolcnn.classifier.inputs.preprocessing import Preprocessing, standardized
 from poolcnn.classifier.inputs.resizing import resize
 
+from .builders import random_classifier
 from .samples import fitted, noise, prepare, write_image
 
 shapes = st.tuples(st.integers(1, 200), st.integers(1, 200))
@@ -151,16 +150,17 @@ def test_chunks_read_only_what_is_asked_for(tmp_path):
 
 def test_standardising_is_per_image_and_leaves_a_blank_image_finite():
     images = np.concatenate([noise(2, 16, 16, 3), np.zeros((1, 16, 16, 3), "u1")])
-    prepared = prepare(replace(fitted(images)[0], standardize=True), images)
+    prepared = standardized(prepare(fitted(images)[0], images))
     for image, result in zip(images / 255, prepared, strict=True):
         assert_allclose(result, (image - image.mean()) / np.sqrt(image.var() + 1e-4), atol=1e-5)
 
 
 @pytest.mark.parametrize("names", [[f"pixel{i}" for i in range(256)], list(range(256))])
-def test_the_columns_of_a_data_frame_are_matched_by_name(names):
+def test_the_columns_of_a_data_frame_are_matched_by_name(names, tmp_path):
     frame = pd.DataFrame(noise(3, 256), columns=names)
     preprocessing, pixels = fitted(frame)
-    reloaded = Preprocessing.from_record(json.loads(json.dumps(asdict(preprocessing))))
+    save(random_classifier("max-pool", [0, 1], preprocessing), tmp_path / "model")
+    reloaded = load(tmp_path / "model").preprocessing_
     assert reloaded == preprocessing
     for X in (frame[names[7:] + names[:7]], frame.to_numpy(), pd.DataFrame(frame.to_numpy())):
         assert_allclose(prepare(reloaded, X), pixels, atol=1e-6)

@@ -2,7 +2,6 @@ import numpy as np
 import pytest
 
 from poolcnn import PoolCNNClassifier
-from poolcnn.classifier.fitting.large import from_scratch
 
 from ..cli.conftest import run  # noqa: F401
 from .plates import plates, write_backbone
@@ -24,20 +23,20 @@ def scanner():
 
 @pytest.fixture(scope="package")
 def detailer():
-    """A fit that has only fine detail to choose from."""
+    """The member of a fit that reads fine detail, alone."""
     marks = ["slash", None] * 16
-    with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(from_scratch, "OnPixels", from_scratch.OnDetail)
-        return PoolCNNClassifier(scale=1, steps=80, random_state=0).fit(
-            plates(marks)[0], [mark or "good" for mark in marks]
-        )
+    fitted = PoolCNNClassifier(scale=1, steps=80, random_state=0)
+    fitted.fit(plates(marks)[0], [mark or "good" for mark in marks])
+    (member,) = (each for each in fitted.members_ if each.view.blur)
+    fitted.members_ = (member,)
+    return fitted
 
 
 @pytest.fixture(scope="package")
 def sorter(backbone):
     """Three classes on a backbone, of which one is the absence of the others."""
     images, _ = plates(["dot", "glint", None, None] * 12)
-    classifier = PoolCNNClassifier(pretrained=backbone, steps=300, n_networks=2, random_state=0)
+    classifier = PoolCNNClassifier(pretrained=backbone, steps=300, normal="none", random_state=0)
     return classifier.fit(images, ["dot", "glint", "none", "none"] * 12)
 
 
@@ -47,5 +46,5 @@ def averager(backbone):
     rng, labels = np.random.default_rng(0), np.arange(48) % 2
     tints = 0.5 + 0.02 * labels[:, None, None, None] * np.array([1, 0, -1])
     images = (tints + rng.normal(0, 0.15, (48, 72, 72, 3))).clip(0, 1)
-    classifier = PoolCNNClassifier(pretrained=backbone, steps=20, random_state=0)
+    classifier = PoolCNNClassifier(pretrained=backbone, steps=20, n_networks=4, random_state=0)
     return classifier.fit(images, labels)

@@ -42,7 +42,7 @@ def test_the_maximum_finds_marks_and_a_class_is_their_absence(sorter):
     marks = ["dot", "glint", None] * 4
     images, centres = plates(marks, seed=1)
     found = locate(sorter, images)
-    assert sorter.networks_[0].reduction == "max"
+    assert any(member.locates for member in sorter.members_)
     assert [each.label == "none" for each in found] == [mark is None for mark in marks]
     for answer, centre, mark in zip(found, centres, marks, strict=True):
         assert mark is None or holds(answer.window, centre, slack=4)
@@ -51,7 +51,7 @@ def test_the_maximum_finds_marks_and_a_class_is_their_absence(sorter):
 def test_the_mean_is_chosen_for_a_class_that_is_everywhere(averager):
     images = np.full((2, 500, 400, 3), 0.5) + np.random.default_rng(1).normal(0, 0.1, (500, 400, 3))
     images[1] += [0.03, 0, -0.03]
-    assert averager.network_.reduction == "mean"
+    assert averager.networks_[0].reduction == "mean"
     assert np.diff(averager.decision_function(images.clip(0, 1))) > 0
     assert averager.prepare(images.clip(0, 1)).shape[1:] == (18, 14, 48)  # as in training
 

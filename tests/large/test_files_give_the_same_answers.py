@@ -63,7 +63,7 @@ def test_an_export_gives_the_same_labels_and_windows(classifier, tmp_path):
 @pytest.mark.parametrize("scale", [1, np.int64(1), np.float32(0.5)])
 def test_any_kind_of_number_serves_as_the_scale(scale, tmp_path):
     images = np.stack(plates(["dot", None])[0])[..., None] / np.float32(255)
-    fitted = PoolCNNClassifier(scale=scale, steps=40, n_networks=1, random_state=0)
+    fitted = PoolCNNClassifier(scale=scale, steps=40, n_networks=1, normal=1, random_state=0)
     save(fitted.fit(images, [0, 1]), tmp_path / "model")
     for classifier in (fitted, load(tmp_path / "model")):
         export_onnx(classifier, tmp_path / "model.onnx")
@@ -75,9 +75,9 @@ def test_any_kind_of_number_serves_as_the_scale(scale, tmp_path):
 @pytest.mark.parametrize(
     ("part", "change", "message"),
     [
-        ("scaling", {"most_area": 2**40}, "the limit is"),
-        ("scaling", {"factor": 0}, "scaling is damaged"),
-        ("scaling", {"grid": [16, 16]}, "as its backbone needs"),
+        ("scaled", {"most_area": 2**40}, "the limit is"),
+        ("scaled", {"factor": 0}, "damaged.*factor"),
+        ("scaled", {"grid": [16, 16]}, "as its backbone needs"),
         ("threshold", {"normal": 3}, "a class that it does not have"),
         ("threshold", {"probability": 2}, "between 0 and 1"),
     ],
@@ -86,7 +86,8 @@ def test_a_damaged_file_is_refused(sorter, tmp_path, part, change, message):
     save(sorter.with_threshold(0.5, normal="none"), path := tmp_path / "model")
     with safetensors.safe_open(path, "numpy") as file:
         record = json.loads(file.metadata()["poolcnn"])
-    record["classifier"][part] |= change
+    classifier = record["classifier"]
+    (classifier["members"][0]["view"] if part == "scaled" else classifier)[part] |= change
     safetensors.numpy.save_file(
         safetensors.numpy.load_file(path), path, {"poolcnn": json.dumps(record)}
     )

@@ -1,19 +1,18 @@
-from types import SimpleNamespace
+import errno
+import tempfile
 
 import jax
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
+from PIL import Image
+from scipy.ndimage import gaussian_filter
+from sklearn.exceptions import ConvergenceWarning
 
 import theory
-from poolcnn import PoolCNN, PoolCNNClassifier, Recipe, draw_explanation, explain
-from poolcnn.classifier.data.splits import fold_splits
-from poolcnn.classifier.fitting import store as shelf
-from poolcnn.classifier.fitting.large.from_scratch import _with_best_moves
-from poolcnn.classifier.fitting.large.learners import InFrame
-from poolcnn.classifier.fitting.large.pixels import OnDetail
-from poolcnn.classifier.fitting.large.search import Attempt
-from poolcnn.classifier.model.answers import locate
+from poolcnn import PoolCNN, PoolCNNClassifier, TrainingError, draw_explanation, explain, locate
+from poolcnn.classifier.fitting import store, windows
+from poolcnn.classifier.inputs import reading
 from poolcnn.classifier.reports.summary import describe_choice
 from poolcnn.classifier.views.scanning import Grid, scan
 
@@ -21,7 +20,9 @@ from .plates import holds, plates
 
 
 def test_the_default_looks_for_the_mark_in_images_of_any_size(scanner):
-    assert (scanner.background_, scanner.scaling_.factor) == (1, 1)
+    assert {(each.background, each.scaled.factor) for each in scanner.members_ if each.locates} == {
+        (1, 1)
+    }
     images, centres = plates(["dot"] * 6 + [None] * 6, [(72, 96), (50, 900), (300, 70)], seed=1)
     found = locate(scanner, images)
     assert [each.label for each in found] == ["bad"] * 6 + ["good"] * 6
@@ -32,16 +33,101 @@ def test_the_default_looks_for_the_mark_in_images_of_any_size(scanner):
 def test_every_image_is_held_out_once_and_the_candidates_are_kept(scanner):
     assert sorted(scanner.held_out_.rows) == list(range(48))
     assert_array_equal(scanner.held_out_.probabilities.argmax(axis=1), scanner.held_out_.labels)
-    assert {row["windows"] for row in scanner.candidates_} == {"one", "mean", "max"}
-    assert sum(row["chosen"] for row in scanner.candidates_) == 1
+    rounds = [row["round"] for row in scanner.candidates_]
+    assert rounds == ["screening"] * 3 + ["full"] * 4
+    assert sum(row["chosen"] for row in scanner.candidates_) == 1 + len(scanner.members_)
+
+
+def test_the_saved_networks_are_those_that_made_the_held_out_predictions():
+    images, _ = plates(["dot", None] * 12)
+    fitted = PoolCNNClassifier(scale=1, steps=40, n_networks=4, random_state=0)
+    fitted.fit(images, ["bad", "good"] * 12)
+    digests = fitted.load_images(images).pixels
+    order = np.argsort(type(fitted.fingerprints_).of(digests).digests)[fitted.held_out_.rows]
+    prepared = fitted.prepare(images)[order]
+    by_network = [fitted.link_.decisions(np.asarray(net(prepared))) for net in fitted.networks_]
+    held = np.diff(np.log(fitted.held_out_.probabilities))[:, 0]
+    closest = np.abs(by_network - held[None])
+    assert closest.min(axis=0).max() < 0.05  # training holds the images as 16-bit floats
+    assert set(closest.argmin(axis=0)) == {0, 1, 2, 3}
+
+
+def test_a_model_adds_up_its_members_and_has_no_single_link(scanner):
+    images, _ = plates(["dot", None])
+    assert len(scanner.members_) > 1
+    parts = []
+    for member in scanner.members_:
+        alone = scanner.map_networks(lambda net: net)
+        alone.members_ = (member,)
+        outputs = np.mean([net(alone.prepare(images)) for net in member.networks], axis=0)
+        parts.append(alone.decision_function(images))
+        if not member.locates:  # the bounds of the others are left open, for mixed sizes
+            assert_allclose(alone.link_.decisions(outputs), parts[-1], atol=1e-4)
+    assert_allclose(scanner.decision_function(images), np.sum(parts, axis=0))
+    with pytest.raises(AttributeError, match="members_"):
+        _ = scanner.link_
+
+
+def test_a_file_is_decoded_once_for_all_members(scanner, tmp_path, monkeypatch):
+    Image.fromarray(plates(["dot"])[0][0]).save(path := tmp_path / "a.png")
+    decoded, honest = [], reading.read_pixels
+    monkeypatch.setattr(reading, "read_pixels", lambda *args: decoded.append(args) or honest(*args))
+    assert locate(scanner, [path])[0].label == "bad"
+    assert len(decoded) == 1
+
+
+def test_a_mark_that_the_commoner_class_has_is_looked_for():
+    marks = ["dot", "dot", "dot", None] * 10
+    fitted = PoolCNNClassifier(scale=1, steps=240, n_networks=4, random_state=0)
+    fitted.fit(plates(marks)[0], [mark or "missing" for mark in marks])
+    assert (fitted.normal_, fitted.members_[0].background) == (0, 1)
+
+
+def one_specimen(labels, **params):
+    images, _ = plates(["dot", None] * 8)
+    classifier = PoolCNNClassifier(steps=100, random_state=0, **params)
+    return classifier.fit(images, labels * 8, groups=[1] * 16)
+
+
+@pytest.mark.parametrize(("labels", "normal"), [([1, 0], 0), (["NG", "OK"], None)])
+def test_with_nothing_to_hold_out_many_windows_look_for_what_is_not_normal(labels, normal):
+    fitted = one_specimen(labels, normal=normal)
+    assert fitted.held_out_ is None
+    assert all(each.locates for each in fitted.members_)
+    assert fitted.score(plates(["dot", None] * 8, seed=1)[0], labels * 8) == 1
+
+
+def test_with_nothing_to_hold_out_the_normal_class_is_asked_for():
+    with pytest.raises(ValueError, match=r"normal \(--normal\), as one of a, b"):
+        one_specimen(["a", "b"])
+
+
+def test_a_fit_that_only_guesses_warns_and_keeps_to_many_windows():
+    images, _ = plates([None] * 32)
+    with pytest.warns(ConvergenceWarning, match="no better than guessing.*--normal"):
+        fitted = PoolCNNClassifier(steps=40, random_state=0).fit(images, ["a", "b"] * 16)
+    assert all(each.locates for each in fitted.members_)
+
+
+def test_windows_that_never_differ_are_a_training_error():
+    with pytest.raises(TrainingError, match="same output"):
+        PoolCNNClassifier(scale=1, steps=4, normal=0).fit(np.zeros((2, 72, 72)), [0, 1])
+
+
+def test_of_many_images_only_some_are_stored_and_the_rare_ones_are_among_them(monkeypatch):
+    monkeypatch.setattr(windows, "MOST_STORED", 16)
+    marks = ["dot"] * 6 + [None] * 40
+    fitted = PoolCNNClassifier(scale=1, steps=40, n_networks=4, random_state=0)
+    fitted.fit(plates(marks)[0], [mark or "good" for mark in marks])
+    assert np.bincount(fitted.held_out_.labels).tolist() == [6, 10]
 
 
 def test_mirrors_are_dropped_where_they_change_the_class():
     marks = ["slash", "backslash"] * 24
-    classifier = PoolCNNClassifier(scale=1, steps=160, n_networks=1, random_state=0)
+    classifier = PoolCNNClassifier(scale=1, steps=400, n_networks=1, random_state=0)
     classifier.fit(plates(marks)[0], marks)
     fresh, _ = plates(marks[:20], seed=1)
-    assert "mirrors" not in classifier.moves_
+    assert "mirrors" not in classifier.members_[0].augmentations
     assert classifier.score(fresh, marks[:20]) >= 0.9
     # On images of one size, the network alone computes what the classifier does.
     decisions = classifier.link_.decisions(
@@ -66,30 +152,25 @@ def test_faint_marks_are_found_under_other_lighting(contrast, new_exposure):
         images = exposure * light[:, None, None] * (1 + contrast * spread[:, None, None] * grain)
         return (25000 * images).astype(np.uint16)
 
-    classifier = PoolCNNClassifier(scale=1, steps=200, n_networks=1, random_state=0)
+    classifier = PoolCNNClassifier(scale=1, steps=200, random_state=0)
     classifier.fit(photos(0, 1), labels)
-    assert classifier.scaling_.standardize == (contrast < 0.001)
     assert classifier.score(photos(1, new_exposure), labels) >= 0.9
 
 
-def test_exposures_are_dropped_where_they_change_the_class():
+def test_a_class_that_is_only_brighter_is_found_in_spite_of_the_exposures():
     def exposed(seed):
         rng, labels = np.random.default_rng(seed), np.arange(96) % 2
         return 0.4 * (1 + 0.15 * labels[:, None, None]) * rng.normal(1, 0.1, (96, 40, 72)), labels
 
-    classifier = PoolCNNClassifier(scale=1, steps=160, n_networks=1, random_state=0)
+    classifier = PoolCNNClassifier(steps=80, random_state=0)
     assert classifier.fit(*exposed(0)).score(*exposed(1)) >= 0.95
-    assert "exposures" not in classifier.moves_
 
 
-@pytest.mark.parametrize("channels", [1, 3])
-def test_a_finished_network_computes_the_fine_detail_that_it_was_trained_on(channels):
-    net = PoolCNN("max-pool", (3, 4), (3, 3), pools=(2,)).random_network(0, channels)
-    image = np.random.default_rng(0).random((30, 36, channels), np.float32)
-    trained = scan(net, OnDetail.seen(image), Grid(8, 2))
-    assert trained.shape == (6, 9, 1)
-    assert trained.std() > 0.01
-    assert_allclose(scan(OnDetail.finished(net), image, Grid(20, 2)), trained, atol=1e-5)
+def test_fine_detail_is_the_standardised_image_less_its_blurred_copy(detailer):
+    (image,), _ = plates(["slash"])
+    even = (image - image.mean()) / np.sqrt(image.var() + 1e-4 * 255**2)
+    expected = even - gaussian_filter(even, 3, mode="nearest", radius=6)
+    assert_allclose(detailer.prepare([image])[0, 15:-15, 15:-15, 0], expected, atol=1e-4)
 
 
 def test_fine_detail_locates_a_line_under_shading_that_training_never_saw(detailer):
@@ -100,41 +181,20 @@ def test_fine_detail_locates_a_line_under_shading_that_training_never_saw(detail
     assert "fine detail" in describe_choice(detailer.model_)
 
 
-def test_fine_detail_is_tried_unless_it_is_beyond_the_limits(scanner):
-    images = np.random.default_rng(0).random((12, 16, 16, 6))
-    many = PoolCNNClassifier(scale=1, steps=2, random_state=0).fit(images, [0, 1] * 6)
-    assert any("detail" in row for row in scanner.candidates_)
-    assert not any("detail" in row for row in many.candidates_)
-
-
-@pytest.mark.parametrize(
-    ("errors", "losses", "expected"),
-    [
-        ((0, 0, 0), (0.3, 0.2, 0.1), 0),  # a lower loss alone gives up no move
-        ((0.2, 0, 0), (0.3, 0.2, 0.1), 1),  # no more moves go than have to
-        ((0.2, 0.1, 0), (0.3, 0.2, 0.1), 2),
-        ((0.2, 0, 0), (0.3, 0.3, 0.3), 0),
-    ],
-)
-def test_moves_go_only_for_fewer_errors_and_a_lower_loss(errors, losses, expected):
-    ones, learner = np.ones(10), InFrame(task=None, recipe=Recipe(), architecture=None)
-    attempts = [
-        Attempt(learner, None, loss * ones, ones / 10, ones, error)
-        for error, loss in zip(errors, losses, strict=True)
-    ]
-    search = SimpleNamespace(attempt=lambda *_, until: attempts, splits=[], done=0)
-    assert _with_best_moves(search, attempts[0]) is attempts[expected]
-
-
 def test_explain_shows_the_class_that_is_looked_for_and_no_empty_panel(scanner):
     (image,), (centre,) = plates(["dot"], seed=2)
     explanation = explain(scanner, image)
-    best = np.mean([each.scores.max() for each in explanation.maps])
     assert (explanation.label, explanation.scored_label) == ("bad", "bad")
-    assert best == pytest.approx(-scanner.decision_function([image])[0], abs=1e-4)
+    assert len(explanation.maps) == sum(len(m.networks) for m in scanner.members_ if m.locates)
     assert holds(explanation.maps[0].winner, centre)
     titles = [axes.get_title() for axes in draw_explanation(explanation).axes]
     assert titles == ["Best window for bad", "Scores for bad", ""]  # the last is the colour bar
+
+
+def test_the_maps_of_a_single_member_give_its_decision(detailer):
+    (image,), _ = plates(["slash"], seed=2)
+    best = np.mean([each.scores.max() for each in explain(detailer, image).maps])
+    assert best == pytest.approx(detailer.decision_function([image])[0], abs=1e-4)
 
 
 def test_images_unlike_those_of_training_are_flagged(scanner):
@@ -150,27 +210,27 @@ def test_tiles_give_the_scores_of_the_whole_image(tile):
     net = PoolCNN("max-pool", (3, 4), (3, 3), pools=(2,), outputs=3).random_network(0, 2)
     image = np.random.default_rng(0).random((17, 21, 2), np.float32)
     whole = np.asarray(net.score_map(image[None]))[0, :5, :7]
-    assert_allclose(scan(jax.device_put(net), image, Grid(8, 2), tile), whole, atol=1e-6)
+    assert_allclose(scan([jax.device_put(net)], image, Grid(8, 2), tile)[0], whole, atol=1e-6)
 
 
-def test_a_shelf_returns_its_arrays_from_memory_and_from_disk(monkeypatch):
-    monkeypatch.setattr(shelf, "MEMORY_BYTES", 100)
+def test_a_store_returns_its_arrays_from_memory_and_from_disk(monkeypatch):
+    monkeypatch.setattr(store, "MEMORY_BYTES", 100)
     arrays = [np.arange(size * 6).reshape(size, 3, 2) for size in (2, 30, 5)]
-    with shelf.Shelf() as held:
+    with store.ArrayStore() as held:
         for number, array in enumerate(arrays):
             held[number] = array
             assert_array_equal(held[0], arrays[0])
         assert all(np.array_equal(held[number], arrays[number]) for number in (2, 1))
 
 
-def test_folds_keep_specimens_together_and_every_class_in_training():
-    labels, ids = np.array([0] * 12 + [1] * 6 + [2] * 2), np.arange(20) // 2
-    splits = fold_splits(labels, ids, 3, seed=0)
-    assert sorted(np.concatenate([held for _, held in splits])) == list(range(18))
-    for learning, held in splits:
-        assert set(labels[learning]) == {0, 1, 2}
-        assert not set(ids[learning]) & set(ids[held])
-    assert not fold_splits(np.array([0, 1]), np.array([0, 1]), 3, seed=0)
+def test_a_full_disk_is_named(monkeypatch):
+    def full(*_):
+        raise OSError(errno.ENOSPC, "No space left on device")
+
+    monkeypatch.setattr(tempfile.SpooledTemporaryFile, "write", full)
+    with pytest.raises(OSError, match=r"No space.*TMPDIR") as raised, store.ArrayStore() as held:
+        held[0] = np.ones(3)
+    assert raised.value.filename == tempfile.gettempdir()
 
 
 @pytest.mark.parametrize(

@@ -5,14 +5,17 @@ from collections.abc import Hashable, Iterable
 
 import numpy as np
 from numpy.typing import ArrayLike
-from scipy import sparse
-from scipy.sparse.csgraph import connected_components
+from scipy.cluster.hierarchy import cut_tree, ward
+from scipy.spatial.distance import cdist
 
 from .blanks import entries
-from .copies import near_copies
+from .copies import linked, originals
 from .fingerprints import Fingerprints
 
 HELD_OUT = 0.2
+# With this many clusters in a class, a tenth of the held-out photos of tiles had another photo of
+# their tile among those learned from, against nearly all of them under plain folds.
+CLUSTERS, MOST_CLUSTERED = 16, 2000
 
 Split = tuple[np.ndarray, np.ndarray]  # the indices of the learning and of the held-out images
 
@@ -20,19 +23,20 @@ Split = tuple[np.ndarray, np.ndarray]  # the indices of the learning and of the 
 def specimen_ids(fingerprints: Fingerprints, groups: ArrayLike | None = None) -> np.ndarray:
     """Number the specimens: images that are linked by being near-copies or by sharing a group.
 
+    Only sure copies join groups, and not into more than half of the images, since little could
+    then be held out. Such groups stay as they were given.
+
     Args:
         fingerprints: Those of the images.
         groups: One name for each image, or None. A missing name links to nothing.
-
-    Returns:
-        An integer for each image.
     """
     count = len(fingerprints)
-    links = [_equal_pairs(fingerprints.digests.tolist()), near_copies(fingerprints.patterns)]
-    links.append(_equal_pairs(entries("groups", groups, count)))
-    pairs = np.concatenate(links)
-    graph = sparse.coo_array((np.ones(len(pairs)), pairs.T), shape=(count, count))
-    return connected_components(graph, directed=False)[1]
+    names = entries("groups", groups, count)
+    is_named = np.array([name is not None for name in names])
+    grouped, copies = _equal_pairs(names), _copy_pairs(fingerprints, 0, bool(is_named.any()))
+    joined = linked(count, np.concatenate([grouped, copies]))
+    is_kept_apart = is_named & (np.bincount(joined)[joined] > count / 2)
+    return linked(count, np.concatenate([grouped, copies[~is_kept_apart[copies].all(axis=1)]]))
 
 
 def unseen_specimens(
@@ -41,80 +45,95 @@ def unseen_specimens(
     training_groups: ArrayLike | None = None,
     test_groups: ArrayLike | None = None,
 ) -> tuple[np.ndarray, np.ndarray]:
-    """The indices of the test images whose specimen is not in training, and their specimens."""
-    groups = entries("groups", training_groups, len(training))
-    groups += entries("groups", test_groups, len(test))
-    ids = specimen_ids(Fingerprints.joined([training, test]), groups)
-    training_ids, test_ids = np.split(ids, [len(training)])
-    unseen = np.flatnonzero(~np.isin(test_ids, training_ids))
-    return unseen, test_ids[unseen]
+    """The indices of the test images that are new, and their specimens.
 
-
-def holdout_split(
-    labels: ArrayLike, ids: np.ndarray, fraction: float, seed: int, stratify: bool = True
-) -> tuple[np.ndarray, np.ndarray]:
-    """Split images at random into a learning part and a held-out part.
-
-    No specimen is in both, and every class stays in the learning part.
-
-    Args:
-        labels: The class of each image.
-        ids: The specimen of each image, from `specimen_ids`.
-        fraction: The share to hold out, as nearly as whole specimens allow.
-        seed: Seeds the draw.
-        stratify: Whether to hold out that share of each class, and something of each class that
-            can spare a specimen. Otherwise, if all specimens are single images, the learning part
-            has ⌊(1 − fraction)·n⌋ of them.
-
-    Returns:
-        The sorted indices of the two parts. The second is empty if nothing can be spared.
+    A test image is not new if it is a copy of a training image, or shares a group with either.
     """
-    classes = np.unique(labels, return_inverse=True)[1]
-    specimens = np.unique(ids, return_inverse=True)[1]
-    counts = np.zeros((specimens.max() + 1, classes.max() + 1), np.int32)
-    np.add.at(counts, (specimens, classes), 1)
-    learning = counts.sum(axis=0)
-    if stratify:
-        strata, wanted = counts, np.round(fraction * learning)
-    else:
-        kept = math.floor(round((1 - fraction) * len(classes), 6))  # 0.29 * 100 is 28.999…
-        strata, wanted = counts.sum(axis=1, keepdims=True), np.array([len(classes) - kept])
+    known, both = len(training), Fingerprints.joined([training, test])
+    groups = entries("groups", training_groups, known) + entries("groups", test_groups, len(test))
+    copies = _copy_pairs(both, known, surely=True)
+    ids = linked(len(both), np.concatenate([_equal_pairs(groups), copies[copies[:, 1] < known]]))
+    unseen = np.flatnonzero(~np.isin(ids[known:], ids[:known]))
+    return unseen, specimen_ids(test, test_groups)[unseen]
 
-    held = np.zeros(len(counts), bool)
 
-    def hold_if_spare(specimen: int) -> bool:
-        if (counts[specimen] < learning).all():
-            held[specimen] = True
-            learning[:] -= counts[specimen]
-            wanted[:] -= strata[specimen]
-        return bool(held[specimen])
+def look_alikes(fingerprints: Fingerprints, labels: np.ndarray, ids: np.ndarray) -> np.ndarray:
+    """Number clusters of the specimens of each class, which stand in for groups.
 
+    Photos of one object look alike, so Ward's method gathers them. Its number of clusters is
+    fixed, so it needs no threshold, and cannot join everything.
+    """
+    _, firsts, specimens = np.unique(ids, return_index=True, return_inverse=True)
+    clusters, patterns = np.arange(len(firsts)), fingerprints.patterns[firsts]
+    for label in np.unique(labels):
+        own = np.flatnonzero((labels[firsts] == label) & patterns.any(axis=1))
+        if len(own) > CLUSTERS:
+            bits = np.unpackbits(patterns[own].view(np.uint8), axis=1)
+            clusters[own] = own[_ward_clusters(bits)]
+    return clusters[specimens]
+
+
+def fold_splits(
+    labels: ArrayLike, ids: np.ndarray, count: int, rng: np.random.Generator
+) -> list[Split]:
+    """Up to `count` splits, which hold out each specimen once and the classes in proportion.
+
+    A specimen is not held out if one of its classes would then be missing from the learning part.
+    """
+    specimens, counts = _class_counts(labels, ids)
+    totals, folds = counts.sum(axis=0), np.full(len(counts), -1)
+    held = np.zeros((count, len(totals)))
+    order = rng.permutation(len(counts))
+    for specimen in order[np.argsort(-counts[order].sum(axis=1), kind="stable")]:
+        # The fold that has least of this specimen's classes, and then the fewest images.
+        fold = np.lexsort([held.sum(axis=1), held @ (counts[specimen] / totals**2)])[0]
+        if (held[fold] + counts[specimen] < totals).all():
+            folds[specimen] = fold
+            held[fold] += counts[specimen]
+    parts = (folds[specimens] == fold for fold in range(count))
+    return [(np.flatnonzero(~part), np.flatnonzero(part)) for part in parts if part.any()]
+
+
+def holdout_split(labels: ArrayLike, ids: np.ndarray, seed: int) -> Split:
+    """The paper's split: ⌊4n/5⌋ images at random, as nearly as whole specimens allow, and the rest.
+
+    Every class stays in the learning part, so the other part is empty if nothing can be spared.
+    """
+    specimens, counts = _class_counts(labels, ids)
+    learning, sizes, held = counts.sum(axis=0), counts.sum(axis=1), np.zeros(len(counts), bool)
+    kept = math.floor(round((1 - HELD_OUT) * len(ids), 6))  # a float may fall just short
     order = np.random.default_rng(seed).permutation(len(counts))
     for specimen in order.tolist():
-        if np.abs(wanted - strata[specimen]).sum() < np.abs(wanted).sum():
-            hold_if_spare(specimen)
+        wanted = learning.sum() - kept
+        if abs(wanted - sizes[specimen]) < abs(wanted) and (counts[specimen] < learning).all():
+            held[specimen] = True
+            learning -= counts[specimen]
     # Where every specimen overshoots the share, the smallest is better than none.
-    by_size = order[np.argsort(counts.sum(axis=1)[order], kind="stable")]
-    for stratum in strata.T:
-        if fraction > 0 and not stratum[held].any():
-            any(hold_if_spare(specimen) for specimen in by_size[stratum[by_size] > 0])
+    if not held.any() and len(spare := order[(counts[order] < learning).all(axis=1)]):
+        held[spare[sizes[spare].argmin()]] = True
     return np.flatnonzero(~held[specimens]), np.flatnonzero(held[specimens])
 
 
-def fold_splits(labels: np.ndarray, ids: np.ndarray, count: int, seed: int) -> list[Split]:
-    """Up to `count` splits like those of `holdout_split`, which hold out each specimen once.
+def _class_counts(labels: ArrayLike, ids: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """The index of each image's specimen, and (specimens, classes) with their numbers of images."""
+    classes, specimens = (np.unique(each, return_inverse=True)[1] for each in (labels, ids))
+    counts = np.zeros((specimens.max() + 1, classes.max() + 1), int)
+    np.add.at(counts, (specimens, classes), 1)
+    return specimens, counts
 
-    A specimen is never held out if one of its classes would then be missing from the learning part.
-    """
-    everything = rest = np.arange(len(labels))
-    parts = []
-    for left in range(count, 1, -1):
-        kept, held = holdout_split(labels[rest], ids[rest], 1 / left, seed)
-        parts.append(rest[held])
-        rest = rest[kept]
-    needed = ids[~np.isin(labels, np.delete(labels, rest))]
-    parts.append(rest[~np.isin(ids[rest], needed)])
-    return [(np.delete(everything, held), held) for held in parts if len(held)]
+
+def _ward_clusters(points: np.ndarray) -> np.ndarray:
+    """Ward's method takes quadratic time, so of many points most just join the nearest centre."""
+    some, rest = np.split(points, [MOST_CLUSTERED])
+    found = cut_tree(ward(some), CLUSTERS)[:, 0]
+    centres = [some[found == cluster].mean(axis=0) for cluster in range(CLUSTERS)]
+    return np.append(found, cdist(rest, centres).argmin(axis=1))
+
+
+def _copy_pairs(fingerprints: Fingerprints, known: int, surely: bool) -> np.ndarray:
+    """(pairs, 2): the index of each image, and that of an equal one or of its original."""
+    near = np.array(list(enumerate(originals(fingerprints.patterns, known, surely))))
+    return np.concatenate([_equal_pairs(fingerprints.digests.tolist()), near])
 
 
 def _equal_pairs(keys: Iterable[Hashable]) -> np.ndarray:

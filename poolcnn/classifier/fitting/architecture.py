@@ -9,13 +9,10 @@ from ...checks import Shape, whole
 from ...networks.families import Family
 from ...networks.forward import receptive_field
 from ...networks.module import PoolCNN, per_block
+from ..views.scanning import Grid
 
-# The widths of the last blocks. Earlier ones, whose maps are large, stay narrow.
-LAST_CHANNELS = (16, 32, 48, 64)
-EARLY_CHANNELS = 8
-FILTER = 3
-
-LEVEL_CHANNELS = 16
+# The widths of the last blocks. Earlier ones, whose maps are large, are all as narrow as the first.
+CHANNELS = (8, 16, 32, 48, 64)
 HIGHEST_LEVEL = 4
 
 
@@ -44,7 +41,7 @@ def choose_architecture(
         family,
         level,
         pools,
-        channels=LEVEL_CHANNELS if channels is None else channels,
+        channels=16 if channels is None else channels,
         depth=depth,
         image_shape=image_shape,
         outputs=outputs,
@@ -59,17 +56,17 @@ def _pyramid(
     outputs: int | None,
 ) -> PoolCNN:
     """Halve the map until one position sees the whole image, and can tell where things are."""
+    blocks = next(n for n in count(2) if stack((1,) * n, None, family)[1].side >= max(image_shape))
+    widths = (CHANNELS[:1] * blocks + CHANNELS)[-blocks:] if channels is None else channels
+    architecture = stack(per_block(widths, blocks), outputs, family)[0]
+    return architecture.clone(depth=depth, image_shape=image_shape)
 
-    def stack(blocks: int, widths: int | Sequence[int], depth: int) -> PoolCNN:
-        filters, pools = (FILTER,) * blocks, (2,) * (blocks - 1)
-        return PoolCNN(
-            family, per_block(widths, blocks), filters, depth, pools, (1, 1), image_shape, outputs
-        )
 
-    blocks = next(
-        blocks
-        for blocks in count(2)
-        if receptive_field(stack(blocks, 1, 1).random_network(0).layers)[0] >= max(image_shape)
-    )
-    widths = ((EARLY_CHANNELS,) * blocks + LAST_CHANNELS)[-blocks:]
-    return stack(blocks, widths if channels is None else channels, depth)
+def stack(
+    channels: Sequence[int], outputs: int | None, family: Family = "max-pool"
+) -> tuple[PoolCNN, Grid]:
+    """Blocks of one 3×3 convolution with 2×2 pooling between them, and their windows."""
+    filters, pools = (3,) * len(channels), (2,) * (len(channels) - 1)
+    architecture = PoolCNN(family, tuple(channels), filters, 1, pools, (1, 1), outputs=outputs)
+    narrow = architecture.clone(channels=(1,) * len(channels))  # a wide one is slow to draw
+    return architecture, Grid(*receptive_field(narrow.random_network(0).layers))

@@ -2,14 +2,14 @@
 
 Only the winning window of an image has a part in its output, and it stays among the best few for
 many steps. So each image keeps a small *bag* of windows, and the steps read the bags alone. Between
-steps, the network scans a few whole images and puts their present winners into their bags.
+steps, the network scans a few whole images and puts their present winners into their bags. This is
+multiple-instance learning, with hard negatives.
 """
 
 from collections.abc import Callable
-from dataclasses import dataclass
-from functools import cache, partial
+from dataclasses import dataclass, replace
+from functools import cache, cached_property, partial
 from math import log
-from typing import NamedTuple
 
 import jax
 import jax.numpy as jnp
@@ -18,109 +18,72 @@ from jax import Array
 
 from ...checks import Shape
 from ...networks.network import Network
-from ...threads import stop_if_abandoned
 from ...training.batches import Batches
 from ...training.losses import Loss, logistic
 from ...training.recipe import Recipe
-from ...training.run import FOLDING_BATCHES
-from ...training.state import finish, start, step
+from ...training.run import Run
+from ...training.sample import Sample, Stored
+from ...training.state import finish
 from ..views.scanning import Grid, scan
-from .store import Shelf
+from .examples import Examples
+from .store import ArrayStore
 
 # A bag holds the latest winners, earlier ones, and windows from anywhere. Without the last two
 # kinds, the network forgot what it had ruled out, and some fits ended no better than guessing.
 LATEST, EARLIER, RANDOM = 2, 4, 2
 BAG = LATEST + EARLIER + RANDOM
-SCANNED_EACH_ROUND = 32
-# The share of the rounds in which a guide, if there is one, picks the windows.
-GUIDED_SHARE = 0.25
-# Exposures vary by a factor of up to this. Without that, a fifth more light could undo a fit.
-MOST_EXPOSURE = 1.6
-
-Scanner = Callable[[np.ndarray], np.ndarray]  # from an image to the scores of its windows
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Windows:
-    """The windows of prepared images.
+    """The windows that lie on `grid` in each of the stored images (H, W, C)."""
 
-    Attributes:
-        images: The images (H, W, C), by number.
-        grid: Where the windows lie.
-        tile: The rows and columns of windows that are scanned at once.
-    """
-
-    images: Shelf
+    images: ArrayStore
     grid: Grid
-    tile: Shape
 
-    def scanner(self, net: Network) -> Scanner:
-        """The function from an image to this network's scores for its windows."""
-        return partial(scan, jax.device_put(net), grid=self.grid, tile=self.tile)
+    @cached_property
+    def tile(self) -> Shape:
+        """The rows and columns of windows that are scanned at once."""
+        return self.grid.tile_for(self.images.shapes.values())
 
-    def outputs(self, net: Network, numbers: np.ndarray) -> np.ndarray:
+    def scores(self, net: Network, image: np.ndarray) -> np.ndarray:
+        """The network's scores for the windows of one of the images."""
+        return scan([net], image, self.grid, self.tile)[0]
+
+    def outputs(self, net: Network, indices: np.ndarray) -> np.ndarray:
         """The network's best scores for these images: (N,) or (N, classes)."""
-        scanner = self.scanner(net)
-        best = [scanner(self.images[number]).max(axis=(0, 1)) for number in numbers.tolist()]
-        return np.reshape(best, (len(numbers), *net.output_weights.shape[1:]))
+        net = jax.device_put(net)
+        best = [self.scores(net, self.images[index]).max(axis=(0, 1)) for index in indices.tolist()]
+        return np.reshape(best, (len(indices), *net.output_weights.shape[1:]))
 
 
-class Lesson(NamedTuple):
-    """What a network is to learn, and how.
-
-    Attributes:
-        numbers: The images to learn from.
-        weights: How often each is drawn.
-        targets: For every image by its number, what its best scores should say.
-        background: With several outputs, a class that is the absence of the others.
-        recipe: Its shifts, mirrors and flips apply to each window.
-        turn: Whether windows are also turned by a right angle.
-        expose: Whether they are also made brighter or darker.
-        rounds: How often images are scanned.
-    """
-
-    numbers: np.ndarray
-    weights: np.ndarray
-    targets: np.ndarray
-    background: int | None
-    recipe: Recipe
-    turn: bool
-    expose: bool
-    rounds: int
-
-
-def train_on_windows(
+def train_on_bags(
     net: Network,
     windows: Windows,
-    lesson: Lesson,
+    examples: Examples,
+    learning: np.ndarray,
+    background: int | None,
+    recipe: Recipe,
     rng: np.random.Generator,
-    guide: Scanner | None,
     on_steps: Callable[[int], object],
-) -> Network:
+) -> Run:
     """Train a random network whose bounds are (1, 1), so that one window is one image to it.
 
-    A `guide` shows where to look at first. It lends no weights, and so none of what it learned.
+    Each round scans two batches' worth of images, and then takes as many steps.
     """
-    recipe, bags = lesson.recipe, _Bags(windows, lesson, rng)
-    stream = Batches(lesson.numbers, lesson.weights, Recipe(batch_size=1), rng.integers(2**63))
-    rounds = np.array_split(np.arange(recipe.steps), min(lesson.rounds, recipe.steps))
-
-    def some_images() -> np.ndarray:
-        return np.unique(stream.draw(SCANNED_EACH_ROUND).indices)
-
-    bags.refill(some_images(), guide)
-    state = start(net, bags.batch()[0], recipe=recipe, loss=_bag_loss(lesson.background))
-    for number, steps in enumerate(rounds):
-        if guide and number < GUIDED_SHARE * len(rounds):
-            bags.refill(some_images(), guide)
-        else:
-            bags.refill(some_images(), windows.scanner(finish(state, [bags.batch()[0]])))
-        for _ in steps:
-            state, loss = step(state, *bags.batch())
-        loss.block_until_ready()
-        stop_if_abandoned()
-        on_steps(len(steps))
-    return finish(state, (bags.batch()[0] for _ in range(FOLDING_BATCHES)))
+    size = 2 * recipe.batch_size
+    weights, bags = (
+        examples.weights_among(learning),
+        _Bags(windows, examples, background, recipe, rng),
+    )
+    stream = Batches(learning, weights, Recipe(batch_size=size), rng.integers(2**63))
+    recipe = replace(recipe, loss=_bag_loss(background))
+    run = Run.begin(net, bags.refilled(stream.draw(1).indices[0], None), recipe, rng)
+    for first in range(0, recipe.steps, size):
+        scanner = jax.device_put(finish(run.state, run.batches(1)))
+        run = replace(run, sample=bags.refilled(stream.draw(1).indices[0], scanner))
+        run = run.continued(min(size, recipe.steps - first), on_steps)
+    return run
 
 
 @cache  # the same function each time, so that the compiled step is found again
@@ -128,7 +91,7 @@ def _bag_loss(background: int | None) -> Loss:
     def loss(outputs: Array, targets: Array) -> Array:
         # A soft maximum, so that a window which has nearly won learns too.
         best = jax.nn.logsumexp(outputs.reshape(-1, BAG, *outputs.shape[1:]), axis=1) - log(BAG)
-        if background is not None:
+        if background is not None and best.ndim == 2:
             best = jnp.where(np.arange(best.shape[1])[None] == background, 0, best)
         return logistic(best, targets[::BAG])
 
@@ -136,61 +99,64 @@ def _bag_loss(background: int | None) -> Loss:
 
 
 class _Bags:
-    """For each image that has been scanned, its windows with room to shift them."""
+    """For each image that has been scanned, its windows with a margin to shift them by."""
 
-    def __init__(self, windows: Windows, lesson: Lesson, rng: np.random.Generator) -> None:
-        self.windows, self.lesson, self.rng = windows, lesson, rng
-        self.bags: dict[int, np.ndarray] = {}
-        self.chances = np.zeros(len(lesson.numbers))
+    def __init__(
+        self,
+        windows: Windows,
+        examples: Examples,
+        background: int | None,
+        recipe: Recipe,
+        rng: np.random.Generator,
+    ) -> None:
+        self.windows, self.examples, self.background, self.rng = windows, examples, background, rng
+        self.stored_indices = np.array(sorted(windows.images.shapes))
+        self.chosen: dict[int, np.ndarray] = {}  # the flat indices of each image's windows
+        side, (*_, channels) = (
+            windows.grid.side + 2 * recipe.shift,
+            windows.images.shapes[self.stored_indices[0]],
+        )
+        targets = examples.targets(background)[self.stored_indices]
+        pixels = np.zeros((len(targets), side, side, BAG, channels), np.float16)
+        self.stored = Stored(jnp.array(pixels), jax.device_put(targets), margin=recipe.shift)
 
-    def refill(self, numbers: np.ndarray, scanner: Scanner | None) -> None:
-        """Put the winners of these images into their bags. Without a scanner, any will do."""
-        grid, lesson = self.windows.grid, self.lesson
-        for number in numbers.tolist():
-            image = self.windows.images[number]
-            scores = scanner(image) if scanner else self.rng.random((*grid.counts(image.shape), 1))
-            if lesson.background is not None and scores.shape[2] > 1:
-                scores = np.delete(scores, lesson.background, axis=2)
-            anywhere = self.rng.integers(scores[..., 0].size, size=RANDOM)
-            places = np.append(_peaks(scores, LATEST + EARLIER), anywhere)
-            bag = self._cut(image, *np.divmod(places, scores.shape[1]))
-            if number in self.bags:
-                bag[LATEST:-RANDOM] = self.bags[number][:EARLIER]
-            self.bags[number] = bag
-        # Each class keeps its share of the draws, however few of its images have a bag yet.
-        weights = lesson.weights * np.isin(lesson.numbers, list(self.bags))
-        classes = np.unique(lesson.targets[lesson.numbers], axis=0, return_inverse=True)[1]
-        shares = np.bincount(classes, weights) / np.bincount(classes, lesson.weights)
-        self.chances = weights / np.where(shares > 0, shares, 1)[classes]
+    def refilled(self, indices: np.ndarray, net: Network | None) -> Sample:
+        """All bags, once those of these images hold the network's winners, or any windows."""
+        bags = {index: self._bag(index, net) for index in np.unique(indices).tolist()}
+        new = np.stack([bags[index] for index in indices.tolist()])
+        pixels = _put(self.stored.pixels, np.searchsorted(self.stored_indices, indices), new)
+        self.stored, filled = replace(self.stored, pixels=pixels), np.array(sorted(self.chosen))
+        rows = np.searchsorted(self.stored_indices, filled)
+        return Sample(self.stored, rows, self.examples.weights_among(filled))
 
-    def batch(self) -> tuple[np.ndarray, np.ndarray]:
-        """The windows of some bags, one after another, and the target of each window's image."""
-        recipe, side, rng = self.lesson.recipe, self.windows.grid.side, self.rng
-        size = recipe.batch_size
-        numbers = rng.choice(self.lesson.numbers, size, p=self.chances / self.chances.sum())
-        corners = rng.integers(2 * recipe.shift + 1, size=(size, 2)).tolist()
-        moves = (rng.random((size, 3)) < 0.5) & [recipe.flip, recipe.mirror, self.lesson.turn]
-        moved = []
-        for number, (top, left), (flip, mirror, turn) in zip(numbers, corners, moves, strict=True):
-            bag = self.bags[number][:, top : top + side, left : left + side]
-            bag = bag[:, :: -1 if flip else 1, :: -1 if mirror else 1]
-            moved.append(bag.swapaxes(1, 2) if turn else bag)
-        windows = np.concatenate(moved)
-        if self.lesson.expose:
-            exposures = MOST_EXPOSURE ** rng.uniform(-1, 1, size).astype(np.float32)
-            windows *= exposures.repeat(BAG)[:, None, None, None]
-        return windows, self.lesson.targets[numbers].repeat(BAG, axis=0)
+    def _bag(self, index: int, net: Network | None) -> np.ndarray:
+        image, grid, margin = self.windows.images[index], self.windows.grid, self.stored.margin
+        counts = grid.counts(image.shape)
+        chosen = self.rng.integers(counts[0] * counts[1], size=BAG)
+        if net:
+            scores = self.windows.scores(net, image)
+            if self.background is not None and scores.shape[2] > 1:
+                scores = np.delete(scores, self.background, axis=2)
+            chosen[:-RANDOM] = _peaks(scores, LATEST + EARLIER)
+        if index in self.chosen:
+            chosen[LATEST:-RANDOM] = self.chosen[index][:EARLIER]
+        self.chosen[index] = chosen
+        steps = np.arange(-margin, grid.side + margin)[:, None]
+        rows, columns = (
+            (steps + grid.stride * starts[None]).clip(0, size - 1)
+            for starts, size in zip(np.divmod(chosen, counts[1]), image.shape, strict=False)
+        )
+        pixels = image.reshape(-1, image.shape[2])
+        return pixels.take(rows[:, None] * image.shape[1] + columns[None], axis=0)
 
-    def _cut(self, image: np.ndarray, rows: np.ndarray, columns: np.ndarray) -> np.ndarray:
-        (side, stride), shift = self.windows.grid, self.lesson.recipe.shift
-        steps = np.arange(-shift, side + shift)
-        rows = (stride * rows[:, None] + steps).clip(0, image.shape[0] - 1)
-        columns = (stride * columns[:, None] + steps).clip(0, image.shape[1] - 1)
-        return image[rows[:, :, None], columns[:, None]].astype(np.float32)
+
+@partial(jax.jit, donate_argnums=0)  # in place, since all bags together are large
+def _put(pixels: Array, rows: Array, bags: Array) -> Array:
+    return pixels.at[rows].set(bags)
 
 
 def _peaks(scores: np.ndarray, count: int) -> np.ndarray:
-    """The flat places of the best windows, of which no two lie in one block of 2×2.
+    """The flat indices of the best windows, of which no two lie in one block of 2×2.
 
     With several outputs, each is measured from its own best, so that every winner comes first.
     """

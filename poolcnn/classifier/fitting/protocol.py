@@ -14,11 +14,15 @@ from ...training.racing import Standing, best_of_restarts, race
 from ...training.recipe import Recipe
 from ...training.run import Run
 from ...training.sample import Sample
-from ..model.limits import check_training
+from ..data.splits import holdout_split
+from ..limits import check_training
 from ..model.link import Link, predicted
-from .calibration import best_factor
+from ..model.member import Member
+from ..views.frame import Frame
+from .calibration import calibration
+from .examples import Examples
 from .selection import Candidate, Selection
-from .task import Fitted, Task
+from .validation import Outcome
 
 # On the shapes and SVHN a rate of 0.1 without decay was no better, and on planted parts far worse.
 PAPER_RECIPE = Recipe(
@@ -34,21 +38,22 @@ MOST_FRESH_REFITS = 10
 
 
 def select_and_refit(
-    task: Task,
+    examples: Examples,
     family: Family,
     selection: Selection,
     recipe: Recipe,
     rng: np.random.Generator,
     n_jobs: int | None,
     progress: Progress | None,
-) -> Fitted:
+) -> Outcome:
     """Train the candidates on four fifths, choose on the rest, and train the choice on all."""
-    shape = size, height, width, channels = len(task), *task.sample.image_shape
-    candidates = selection.candidates(family, (height, width), size, channels, task.output_count)
+    sample, outputs = examples.sample(np.arange(len(examples))), examples.output_count
+    shape = size, height, width, channels = len(sample), *sample.image_shape
+    candidates = selection.candidates(family, (height, width), size, channels, outputs)
     for candidate in candidates:
         check_training(candidate.model, shape, 1, recipe.batch_size)
-    learning, held = task.split(rng, stratify=False)
-    if not held:
+    learning, held = holdout_split(examples.labels, examples.specimens, int(rng.integers(2**32)))
+    if not len(held):
         raise ValueError("no image can be held out to choose on; a class needs two specimens")
     recipe = selection.recipe_for(recipe, (height, width), size)
     report = progress or (lambda _: None)
@@ -56,8 +61,9 @@ def select_and_refit(
     starts = max(recipe.restarts, FEWEST_RACERS // len(candidates) if selection.race else 1)
     entries = [each for each in candidates for _ in range(starts)]
     nets = [each.model.random_network(int(rng.integers(2**32)), channels) for each in entries]
-    runs = [Run.begin(net, learning.sample, recipe, rng) for net in nets]
-    score = partial(_score, held=held)
+    taught = examples.sample(learning)
+    runs = [Run.begin(net, taught, recipe, rng) for net in nets]
+    score = partial(_score, examples=examples, held=held)
     finalists = FINALISTS if selection.race else len(runs)
     standings = race(runs, score, finalists, n_jobs, lambda done: report(0.9 * done))
 
@@ -66,12 +72,13 @@ def select_and_refit(
     winner, best = standings[0], {entries[each.entry]: each for each in reversed(standings)}
     table = [_row(each, best[each], winner, channels) for each in candidates]
     # The paper's threshold stays at ½, so only the factor is fitted.
-    link = Link.for_loss(recipe.loss, task.output_count)
+    link = Link.for_loss(recipe.loss, outputs)
     decisions = link.decisions(winner.score.outputs)
-    link = link.then(best_factor(decisions, held.labels, held.weights))
-    network = _refit(winner.run, task.sample, selection.race, rng, n_jobs)
+    counts = examples.counts_among(held)
+    link = link.then(*calibration([decisions], examples.labels[held], counts, offsets=False))
+    network = _refit(winner.run, sample, selection.race, rng, n_jobs)
     report(1.0)
-    return Fitted((network,), link, table)
+    return Outcome((Member(Frame(), (network,), link),), table)
 
 
 @dataclass(frozen=True, order=True)
@@ -83,15 +90,16 @@ class Score:
     outputs: np.ndarray = field(compare=False)
 
 
-def _score(run: Run, held: Task) -> Score:
-    outputs = held.sample.map(run.network)
+def _score(run: Run, examples: Examples, held: np.ndarray) -> Score:
+    sample, weights = examples.sample(held), examples.weights_among(held)
+    outputs = sample.map(run.network)
     with np.errstate(all="ignore"):  # a run that has diverged overflows
-        losses = np.asarray(run.recipe.loss_function(outputs, held.sample.targets))
-        loss = float(np.average(losses, weights=held.weights))
+        losses = np.asarray(run.recipe.loss_function(outputs, sample.targets))
+        loss = float(np.average(losses, weights=weights))
     if not np.isfinite(loss):
         return Score(np.inf, 1.0, outputs)
-    decisions = Link.for_loss(run.recipe.loss, held.output_count).decisions(outputs)
-    error = np.average(predicted(decisions) != held.labels, weights=held.weights)
+    decisions = Link.for_loss(run.recipe.loss, examples.output_count).decisions(outputs)
+    error = np.average(predicted(decisions) != examples.labels[held], weights=weights)
     return Score(loss, float(error), outputs)
 
 

@@ -65,9 +65,7 @@ def load_images(
         units[index : index + len(extent.lows)] /= values.divisor(extent.dtype)
     peak = float((store.peaks * units).max())
     peak = peak if 0 < peak < _DARK else 1.0
-    preprocessing = Preprocessing(
-        frame, channels, False, values, peak, inputs.row_length, inputs.columns
-    )
+    preprocessing = Preprocessing(frame, channels, values, peak, inputs.row_length, inputs.columns)
     shapes = np.repeat([header.shape for header in each_header], counts, axis=0)
     return Loaded(preprocessing, store.array, units / peak, single_images(inputs.sources), shapes)
 

@@ -1,15 +1,14 @@
 """From what a user passes as `X` to what the networks take, the same in fitting and prediction."""
 
 import math
-import sys
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
+from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from ...checks import Shape, pair
-from ..views.scaling import Scaling
+from ...checks import Shape
 from . import resizing
 from .forms import IN_X, Inputs, Source, is_strip, shape_of, single_images, source_name
 from .images import read_pixels
@@ -28,12 +27,21 @@ from .values import ValueScale
 
 VARIANCE_FLOOR = 1e-4
 
+Needed = Callable[[Shape], Shape]  # from an image's size to the largest to which it is resized
+
 
 class Chunk(NamedTuple):
-    """Some images (N, H, W, C) at the working size, not standardised, and where they came from."""
+    """Some images that have been read.
+
+    Attributes:
+        pixels: (N, H, W, C) at the working size, not standardised.
+        sources: Where each came from.
+        decoded: If they were asked for, each one's own pixels (1, H, W, C) in its own type.
+    """
 
     pixels: np.ndarray
     sources: list[Source]
+    decoded: Sequence[np.ndarray] = ()
 
 
 @dataclass(frozen=True)
@@ -43,7 +51,6 @@ class Preprocessing:
     Attributes:
         image_shape: The working size (H, W).
         channels: The number of channels that the networks read.
-        standardize: Whether each image is brought to mean 0 and variance 1.
         values: Which number means white.
         peak: The brightness that is stretched to 1. It is 1 unless all training images were dark,
             as 12-bit data in 16-bit files are.
@@ -53,48 +60,38 @@ class Preprocessing:
 
     image_shape: Shape
     channels: int = 1
-    standardize: bool = False
     values: ValueScale = field(default_factory=ValueScale)
     peak: float = 1.0
     row_length: int | None = None
     columns: tuple[str, ...] | None = None
-
-    @classmethod
-    def from_record(cls, record: dict[str, Any]) -> "Preprocessing":
-        """The inverse of `dataclasses.asdict`, also after JSON and for older model files."""
-        values = dict(record["values"])
-        if values.pop("has_dark", False):  # version 1 did not record how many, or how dark
-            white = values["white"]
-            values |= {"dark_count": sys.maxsize, "dark_low": -white, "dark_high": white}
-        columns = record.get("columns")
-        converted: dict[str, Any] = {
-            "image_shape": pair("image_shape", record["image_shape"]),
-            "values": ValueScale(**values),
-            "columns": None if columns is None else tuple(columns),
-        }
-        return cls(**record | converted)
 
     @property
     def n_features(self) -> int:
         """The number of columns of flattened input, or else of values in a prepared image."""
         return self.row_length or math.prod(self.image_shape) * self.channels
 
-    def standardized(self, pixels: np.ndarray) -> np.ndarray:
-        """Apply the standardisation, if there is one, to each image of (N, H, W, C)."""
-        return _standardized(pixels) if self.standardize else pixels
-
-    def chunks(self, X: Any, size: int, skipped: dict[int, str] | None = None) -> Iterator[Chunk]:
+    def chunks(
+        self,
+        X: Any,
+        size: int | None = None,
+        skipped: dict[int, str] | None = None,
+        needed: Needed | None = None,
+    ) -> Iterator[Chunk]:
         """Yield the images of `X` in order, at most `size` at a time.
 
         Args:
             X: The images.
-            size: How many are read for each chunk.
+            size: How many are read for each chunk; by default a few megabytes.
             skipped: If given, files that cannot be read are left out, and this gets the index in
                 `X` and a message for each. Otherwise one error names them all.
+            needed: If given, the chunks also hold the decoded images, in enough detail for this.
         """
+        fitting = PIECE_VALUES // (math.prod(self.image_shape) * self.channels)
+        size = size or 2 ** max(fitting.bit_length() - 1, 0)  # a power of two fills the tiles
         if isinstance(X, Loaded):
-            parts = (X[i : i + size] for i in range(0, len(X), size))
-            yield from (Chunk(part.pixels, part.sources) for part in parts)
+            for part in (X[i : i + size] for i in range(0, len(X), size)):
+                own = [decode(source, needed) for source in part.sources] if needed else []
+                yield Chunk(part.pixels, part.sources, own)
             return
         inputs = Inputs.parse(X, self.columns)
         self._check_form(inputs)
@@ -103,10 +100,12 @@ class Preprocessing:
         problems: Problems = {}
         for number, group in enumerate(inputs.in_groups(size)):
             placed = list(pieces(group, self.image_shape, number * size))
-            ready = map_readable(self._prepare, placed, problems)
+            ready = map_readable(partial(self._prepare, needed), placed, problems)
             if ready and (skipped is not None or not problems):
                 readable = (source for index, source in placed if index not in problems)
-                yield Chunk(np.concatenate(ready), single_images(readable))
+                frames, decoded = zip(*ready, strict=True)
+                own = [image for images in decoded for image in images]
+                yield Chunk(np.concatenate(frames), single_images(readable), own)
         if skipped is None:
             raise_if_any(problems)
         else:
@@ -117,16 +116,21 @@ class Preprocessing:
         pixels = source[0] if isinstance(source, np.ndarray) else read_pixels(source, at_least)
         return divided(pixels, self.values.divisor(pixels.dtype) * self.peak)
 
-    def scaled(self, source: Source, scaling: Scaling) -> np.ndarray:
-        """One image of a chunk again, prepared as (H, W, C) at a scale in place of the frame."""
-        shape = scaling.working_shape(shape_of(source))
-        image = as_array(source, shape)
-        image = resizing.resize(divided(image, self.values.divisor(image.dtype) * self.peak), shape)
-        image = conformed(image, shape, self.channels, source_name(source))
-        return scaling.with_margin((_standardized(image) if scaling.standardize else image)[0])
+    def resized(self, decoded: np.ndarray, shape: Shape) -> np.ndarray:
+        """A decoded image at another size than the frame's, on the networks' scale."""
+        image = divided(decoded, self.values.divisor(decoded.dtype) * self.peak)
+        return conformed(resizing.resize(image, shape), shape, self.channels, IN_X)
 
-    def _prepare(self, _: int, source: Source) -> np.ndarray:
-        images, name = as_array(source, self.image_shape), source_name(source)
+    def _prepare(
+        self, needed: Needed | None, _: int, source: Source
+    ) -> tuple[np.ndarray, list[np.ndarray]]:
+        if not needed:
+            return self._framed(source, as_array(source, self.image_shape)), []
+        images = decode(source, lambda shape: max(needed(shape), self.image_shape, key=max))
+        return self._framed(source, images), list(images[:, None])
+
+    def _framed(self, source: Source, images: np.ndarray) -> np.ndarray:
+        name = source_name(source)
         if not isinstance(source, np.ndarray):
             self.values.check_file(name, images)
         images = divided(images, self.values.divisor(images.dtype))
@@ -165,7 +169,13 @@ class Preprocessing:
         return columns <= 4 and resizing.fitted_shape((rows, columns), frame) != frame
 
 
-def _standardized(pixels: np.ndarray) -> np.ndarray:
+def decode(source: Source, needed: Needed) -> np.ndarray:
+    """The images of a source as (N, H, W, C) in its own type, with the detail that is needed."""
+    return as_array(source, needed(shape_of(source)))
+
+
+def standardized(pixels: np.ndarray) -> np.ndarray:
+    """Each image of (N, H, W, C) with mean 0 and variance 1."""
     centred = pixels - pixels.mean(axis=(1, 2, 3), keepdims=True)
     return centred / np.sqrt((centred**2).mean(axis=(1, 2, 3), keepdims=True) + VARIANCE_FLOOR)
 
@@ -232,21 +242,13 @@ class Loaded:
         step = max(PIECE_VALUES // self.stored[0].size, 1)
         return (self[i : i + step].pixels for i in range(0, len(self), step))
 
-    def brightness(self) -> tuple[np.ndarray, np.ndarray]:
-        """The mean and the standard deviation of each image's `pixels`."""
-        moments = [(p.mean(axis=(1, 2, 3)), p.std(axis=(1, 2, 3))) for p in self.pieces()]
-        means, deviations = np.concatenate(moments, axis=1)
-        return means, deviations
-
-    def standardized(self) -> "Loaded":
-        """The same images, each to be brought to mean 0 and variance 1."""
-        return replace(self, preprocessing=replace(self.preprocessing, standardize=True))
-
-    def scaling(self) -> tuple[np.ndarray, np.ndarray]:
+    def scaling(self, standardize: bool) -> tuple[np.ndarray, np.ndarray]:
         """A scale and an offset for each stored image: prepared = stored * scale + offset."""
         scale, offset = self.units, np.zeros(len(self.stored))
-        if self.preprocessing.standardize:
-            means, deviations = replace(self, subset=None).brightness()
-            spread = np.sqrt(deviations**2 + VARIANCE_FLOOR)
+        if standardize:
+            pieces = replace(self, subset=None).pieces()
+            moments = [(each.mean(axis=(1, 2, 3)), each.var(axis=(1, 2, 3))) for each in pieces]
+            means, variances = np.concatenate(moments, axis=1)
+            spread = np.sqrt(variances + VARIANCE_FLOOR)
             scale, offset = scale / spread, -means / spread
         return scale.astype(np.float32), offset.astype(np.float32)

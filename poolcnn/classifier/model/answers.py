@@ -1,21 +1,18 @@
 """What a model says about an image beside its probabilities, and where it draws the line."""
 
 from collections.abc import Iterator
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from ..data.labelled import some
 from ..inputs.forms import Source, shape_of
 from ..inputs.preprocessing import Chunk
-from .familiarity import traits
 from .link import probabilities
 from .locating import Window, score_maps, sought_class, winning_window
-from .model import Model, model_of, read
-from .threshold import Threshold
-
-if TYPE_CHECKING:
-    from ..estimator import PoolCNNClassifier
+from .model import Fitted, Model, model_of
+from .outliers import traits
+from .threshold import Threshold, index_of_normal
 
 # Windows have one size in pixels, so an image this much smaller or larger than all in training
 # may show things at a magnification that they have never seen.
@@ -40,7 +37,7 @@ class Answer(NamedTuple):
     unlike: bool
 
 
-def locate(classifier: "PoolCNNClassifier | Model", X: Any) -> list[Answer]:
+def locate(classifier: Fitted, X: Any) -> list[Answer]:
     """Classify images, and find the winning window of each, in its own pixels.
 
     Args:
@@ -55,9 +52,9 @@ def answers(
 ) -> Iterator[tuple[Answer, Source]]:
     """Yield the answer for each image that can be read, with what it was read from."""
     classes = model.classes.tolist()
-    for chunk in read(model.preprocessing, X, skipped):
-        scores = model.window_scores(chunk) if windows else []
-        shares = probabilities(model.decide_from(scores) if windows else model.decide(chunk))
+    for chunk in model.read(X, skipped):
+        decisions, scores = model.scan(chunk) if windows else (model.decide(chunk), [])
+        shares = probabilities(decisions)
         flags = unlike(model, chunk).tolist()
         for index, label in enumerate(model.labels(shares).tolist()):
             own, source, window = shares[index], chunk.sources[index], None
@@ -70,11 +67,13 @@ def answers(
 def unlike(model: Model, chunk: Chunk) -> np.ndarray:
     """For each image of a chunk, whether its looks or its size set it apart from training."""
     flags = np.zeros(len(chunk.pixels), bool)
-    if model.familiarity:
-        flags |= model.familiarity.unlike(traits(chunk.pixels))
-    if model.scaling and model.networks[0].reduction == "max":
+    if model.outlier_check:
+        flags |= model.outlier_check.unlike(traits(chunk.pixels))
+    if scaled := next(
+        (each.scaled for each in model.members if each.scaled and each.locates), None
+    ):
         sides = np.array([min(shape_of(source)) for source in chunk.sources])
-        least, greatest = model.scaling.shorter_sides
+        least, greatest = scaled.shorter_sides
         flags |= (sides < least / SIZE_TOLERANCE) | (sides > greatest * SIZE_TOLERANCE)
     return flags
 
@@ -99,11 +98,3 @@ def chosen_threshold(
             "threshold itself."
         )
     return Threshold(index, model.held_out.threshold_to_catch(index, catch))
-
-
-def index_of_normal(classes: np.ndarray, label: Any) -> int:
-    """The place of a label among the classes. A command line spells numbers as text."""
-    for index, name in enumerate(classes.tolist()):
-        if name == label or str(name) == str(label):
-            return index
-    raise ValueError(f"The normal class {label!r} is none of {some(classes.tolist())}.")

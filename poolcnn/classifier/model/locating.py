@@ -6,10 +6,8 @@ from typing import NamedTuple
 import numpy as np
 
 from ...checks import Shape
-from ...networks.forward import receptive_field
 from ...networks.network import Network
-from ..inputs.resizing import fitted_shape, margins
-from ..views.scanning import Grid
+from .member import Member
 from .model import Model
 
 
@@ -31,7 +29,7 @@ class ScoreMap:
     """One network's scores for the windows over which its global maximum runs.
 
     Attributes:
-        scores: (rows, columns), in the units of `decision_function`.
+        scores: (rows, columns), as their member's part of `decision_function`.
         rows: The top and bottom of each row of windows, (rows, 2), in pixels of the image.
         columns: The left and right of each column of windows, (columns, 2).
     """
@@ -48,31 +46,41 @@ class ScoreMap:
         return Window(top, left, bottom, right)
 
 
+def locators(model: Model) -> list[Member]:
+    """The members whose windows are shown.
+
+    Those are the ones that can locate, and look for the same classes as the first of them.
+    """
+    able = [member for member in model.members if member.locates]
+    return [each for each in able if each.background == able[0].background] or [*model.members]
+
+
 def sought_class(model: Model, probabilities: np.ndarray) -> int:
     """The index of the class whose evidence is shown for an image with these probabilities."""
     if len(model.classes) == 2:
         return sought_of_two(model)
-    return int(
-        np.where(np.arange(len(probabilities)) == model.background, -1, probabilities).argmax()
-    )
+    is_background = np.arange(len(probabilities)) == locators(model)[0].background
+    return int(np.where(is_background, -1, probabilities).argmax())
 
 
 def sought_of_two(model: Model) -> int:
-    """A maximum looks for one class. A single window or a mean speaks as well for the rare one."""
-    if any(net.reduction == "max" and net.bounds != (1, 1) for net in model.networks):
-        return int(model.link.scale > 0)
-    return 1 - (model.normal or 0)
+    """A maximum looks for one class. One window or a mean is shown for the one that is abnormal."""
+    first = locators(model)[0]
+    return 1 - ((first.background if first.locates else model.normal) or 0)
 
 
 def score_maps(
-    model: Model, scores: list[np.ndarray], shape: Shape, sought: int
+    model: Model, scores: dict[Member, list[np.ndarray]], shape: Shape, sought: int
 ) -> tuple[ScoreMap, ...]:
-    """The maps for one class, from the `window_scores` of an image that had this shape."""
+    """The maps for one class, from what `Model.scan` gave for an image that had this shape."""
     output, sign = (0, 1 if sought else -1) if len(model.classes) == 2 else (sought, 1)
-    scale, offset = model.link.scale, model.link.offsets[output]
     return tuple(
-        ScoreMap(sign * (scale * own[..., output] + offset), *_spans(model, net, own.shape, shape))
-        for net, own in zip(model.networks, scores, strict=True)
+        ScoreMap(
+            sign * (member.link.scale * own[..., output] + member.link.offsets[output]),
+            *_spans(model, member, net, own.shape, shape),
+        )
+        for member in locators(model)
+        for net, own in zip(member.networks, scores[member], strict=True)
     )
 
 
@@ -81,19 +89,12 @@ def winning_window(maps: tuple[ScoreMap, ...]) -> Window:
     return max(maps, key=lambda each: each.scores.max()).winner
 
 
-def window_grid(model: Model, net: Network) -> Grid:
-    """The side and the stride of a network's windows, in pixels of the prepared image."""
-    return model.scaling.grid if model.scaling else Grid(*receptive_field(net.layers))
-
-
-def _spans(model: Model, net: Network, counts: tuple[int, ...], shape: Shape) -> list[np.ndarray]:
+def _spans(
+    model: Model, member: Member, net: Network, counts: tuple[int, ...], shape: Shape
+) -> list[np.ndarray]:
     """For the rows and for the columns, where each window starts and ends in the image."""
-    side, stride = window_grid(model, net)
-    if scaling := model.scaling:
-        content, corner = scaling.working_shape(shape), (scaling.grid.margin,) * 2
-    else:
-        content = fitted_shape(shape, model.preprocessing.image_shape)
-        corner = margins(content, model.preprocessing.image_shape)
+    side, stride = member.view.windows(net)
+    content, corner = member.view.placement(model.preprocessing, shape)
     starts = (stride * np.arange(counts[axis])[:, None] - corner[axis] for axis in (0, 1))
     return [
         np.clip(np.add(start, [0, side]), 0, content[axis]) * (shape[axis] / content[axis])

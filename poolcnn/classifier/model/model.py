@@ -1,31 +1,25 @@
-"""A fitted classifier as plain data. It imports none of what only training needs."""
+"""A fitted classifier as plain data."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
-from math import prod
-from typing import TYPE_CHECKING, Any
+from typing import Any, Protocol
 
-import joblib
 import numpy as np
 
+from ...checks import Shape
 from ...networks.network import Network
-from ...threads import in_threads
 from ..backbones.backbone import Backbone
 from ..data.fingerprints import Fingerprints
-from ..inputs.forms import Source
+from ..inputs.forms import source_name
 from ..inputs.preprocessing import Chunk, Preprocessing
-from ..inputs.reading import PIECE_VALUES
-from ..views.scaling import Scaling
-from ..views.scanning import PATCHES, scan
-from .familiarity import Familiarity
-from .link import Link, probabilities
+from ..limits import check_prediction
+from ..views.patches import Patches
+from ..views.scanning import MOST_THREADS
+from ..views.view import View, reduced
+from .link import probabilities
+from .member import Member
+from .outliers import OutlierCheck
 from .threshold import HeldOut, Threshold
-
-if TYPE_CHECKING:
-    from ..estimator import PoolCNNClassifier
-
-CLEAR_MAJORITY = 0.6
-MOST_THREADS = 8  # each holds a decoded image
 
 
 @dataclass(frozen=True, eq=False)
@@ -33,52 +27,72 @@ class Model:
     """All that a fit has learned. The estimator shows each field with a trailing underscore.
 
     Attributes:
-        networks: The networks, whose outputs are averaged.
+        members: Those whose decisions are added up, from the one with the most weight on.
         classes: The labels, sorted.
         preprocessing: How images are read, and brought into a common frame.
-        link: What turns the networks' mean output into decisions.
-        candidates: One row for each architecture, or way to read the images, that was compared.
+        candidates: One row for each architecture, or way to read the images, that was tried.
         class_frequencies: The share of each class that the probabilities assume, if it is known.
         fingerprints: Those of the training images, by which `evaluate` knows them again.
         class_counts: The number of training images in each class, if it is known.
-        moves: How training varied the images.
         held_out: Predictions for training images by networks that had not seen them.
-        scaling: If set, the networks read images at this scale, and not in the frame.
-        backbone: If set, they read its features of those images.
-        background: The index of a class that they do not look for, since it is the others' absence.
-        familiarity: What the training images were like.
+        normal: The index of the class that raises no alarm, if one class stands out as such.
+        outlier_check: What the training images were like.
         threshold: If set, it decides the labels in place of the greatest probability.
     """
 
-    networks: tuple[Network, ...]
+    members: tuple[Member, ...]
     classes: np.ndarray
     preprocessing: Preprocessing
-    link: Link
     candidates: list[dict[str, Any]] = field(default_factory=list)
     class_frequencies: np.ndarray | None = None
     fingerprints: Fingerprints = field(default_factory=Fingerprints)
     class_counts: np.ndarray | None = None
-    moves: tuple[str, ...] = ()
     held_out: HeldOut | None = None
-    scaling: Scaling | None = None
-    backbone: Backbone | None = None
-    background: int | None = None
-    familiarity: Familiarity | None = None
+    normal: int | None = None
+    outlier_check: OutlierCheck | None = None
     threshold: Threshold | None = None
 
     @property
-    def normal(self) -> int | None:
-        """The index of the class that raises no alarm, if one class stands out as such."""
-        if self.threshold:
-            return self.threshold.normal
-        counts = self.class_counts
-        if counts is not None and counts.max() >= CLEAR_MAJORITY * counts.sum():
-            return int(counts.argmax())
-        return self.background
+    def networks(self) -> tuple[Network, ...]:
+        """Those of all members."""
+        return tuple(net for member in self.members for net in member.networks)
+
+    @property
+    def backbone(self) -> Backbone | None:
+        """The pretrained backbone, if any member reads its features."""
+        return next((view.backbone for view in self.by_view() if isinstance(view, Patches)), None)
+
+    @property
+    def needs_detail(self) -> bool:
+        """Whether any member reads more of an image than its frame."""
+        return any(member.scaled for member in self.members)
+
+    def by_view(self) -> dict[View, list[Member]]:
+        """The members that read each view, which is computed once for all of them."""
+        views = dict.fromkeys(member.view for member in self.members)
+        return {view: [each for each in self.members if each.view == view] for view in views}
+
+    def check(self) -> None:
+        """Raise a ValueError unless the networks suit their views and are within the limits."""
+        scans = []
+        for member in self.members:
+            shape = member.view.check(self.preprocessing, member.networks)
+            scans += [(net, shape) for net in member.networks]
+        check_prediction(scans)
+
+    def read(self, X: Any, skipped: dict[int, str] | None = None) -> Iterator[Chunk]:
+        """Yield the images of `X` a few at a time, each decoded once for all views."""
+        if not self.needs_detail:
+            return self.preprocessing.chunks(X, skipped=skipped)
+
+        def needed(shape: Shape) -> Shape:
+            return max(filter(None, (view.working_shape(shape) for view in self.by_view())))
+
+        return self.preprocessing.chunks(X, MOST_THREADS, skipped, needed)
 
     def decision_function(self, X: Any) -> np.ndarray:
         """(N,) for two classes, positive for the second; otherwise (N, classes)."""
-        return np.concatenate([self.decide(chunk) for chunk in read(self.preprocessing, X)])
+        return np.concatenate([self.decide(chunk) for chunk in self.read(X)])
 
     def predict_proba(self, X: Any) -> np.ndarray:
         """The probability of each class, (N, classes)."""
@@ -88,73 +102,52 @@ class Model:
         """The index of each image's class, from its probabilities."""
         return self.threshold.labels(shares) if self.threshold else shares.argmax(axis=1)
 
-    def prepare(self, X: Any) -> np.ndarray | list[np.ndarray]:
-        """The images as the networks take them: (N, H, W, C), or a list if their sizes differ."""
-        chunks, scaling = read(self.preprocessing, X), self.scaling
-        if not scaling:
-            return np.concatenate([self.preprocessing.standardized(each.pixels) for each in chunks])
-        images = [self._scaled(source, scaling) for chunk in chunks for source in chunk.sources]
-        return np.stack(images) if len({image.shape for image in images}) == 1 else images
-
     def decide(self, chunk: Chunk) -> np.ndarray:
         """The decisions for one of the chunks that `read` yields."""
-        if self.scaling:
-            return self.decide_from(self.window_scores(chunk))
-        images = self.preprocessing.standardized(chunk.pixels)
-        return self.link.decisions(mean_output(self.networks, images))
+        outputs = {
+            member: member.view.outputs(member.networks, images)
+            for member, images in self._prepared(chunk)
+        }
+        return self._decisions(outputs, chunk)
 
-    def decide_from(self, scores: list[list[np.ndarray]]) -> np.ndarray:
-        """The decisions that follow from `window_scores`."""
-        reduce: Any = np.mean if self.networks[0].reduction == "mean" else np.max
-        each_image = [[reduce(own, axis=(0, 1)) for own in each] for each in scores]
-        outputs = np.array(each_image, np.float64).mean(axis=1)
-        return self.link.decisions(outputs[:, 0] if len(self.classes) == 2 else outputs)
+    def scan(self, chunk: Chunk) -> tuple[np.ndarray, list[dict[Member, list[np.ndarray]]]]:
+        """The decisions, and for each image the `View.scores` of each member."""
+        scores = {
+            member: member.view.scores(member.networks, images)
+            for member, images in self._prepared(chunk)
+        }
+        outputs = {member: reduced(member.networks, own) for member, own in scores.items()}
+        by_image = [
+            dict(zip(scores, own, strict=True)) for own in zip(*scores.values(), strict=True)
+        ]
+        return self._decisions(outputs, chunk), by_image
 
-    def window_scores(self, chunk: Chunk) -> list[list[np.ndarray]]:
-        """For each image and each network, the score of every window: (rows, columns, outputs)."""
-        if scaling := self.scaling:
-            grid = PATCHES if self.backbone else scaling.grid
+    def _prepared(self, chunk: Chunk) -> Iterator[tuple[Member, Sequence[np.ndarray]]]:
+        for view, members in self.by_view().items():
+            images = view.prepare(self.preprocessing, chunk)
+            yield from ((member, images) for member in members)
 
-            def scores_of(source: Source) -> list[np.ndarray]:
-                image = self._scaled(source, scaling)
-                return [scan(net, image, grid) for net in self.networks]
-
-            return map_images(scores_of, chunk.sources)
-        images, maps = self.preprocessing.standardized(chunk.pixels), []
-        for net in self.networks:
-            rows, columns = net.bounds_for(self.preprocessing.image_shape)
-            scores = np.asarray(net.score_map(images))[:, :rows, :columns]
-            maps.append(scores.reshape(*scores.shape[:3], -1))
-        return [list(each) for each in zip(*maps, strict=True)]
-
-    def _scaled(self, source: Source, scaling: Scaling) -> np.ndarray:
-        image = self.preprocessing.scaled(source, scaling)
-        return self.backbone.features(image) if self.backbone else image
-
-
-def read(
-    preprocessing: Preprocessing, X: Any, skipped: dict[int, str] | None = None
-) -> Iterator[Chunk]:
-    """Yield the images of `X` in their frame, a few megabytes at a time."""
-    fitting = PIECE_VALUES // (prod(preprocessing.image_shape) * preprocessing.channels)
-    size = 2 ** max(fitting.bit_length() - 1, 0)  # a power of two fills the networks' tiles
-    return preprocessing.chunks(X, size, skipped)
+    def _decisions(self, outputs: dict[Member, np.ndarray], chunk: Chunk) -> np.ndarray:
+        with np.errstate(all="ignore"):
+            decisions = np.sum([each.link.decisions(own) for each, own in outputs.items()], axis=0)
+        for index in np.argwhere(~np.isfinite(decisions))[:1, 0].tolist():
+            raise ValueError(
+                f"{source_name(chunk.sources[index])} gets no label, since its scores are not "
+                "finite; its values or the model's weights are far too large."
+            )
+        return decisions.reshape(len(decisions), -1)[:, 0] if len(self.classes) == 2 else decisions
 
 
-def map_images(function: Callable[[Any], Any], images: Sequence[Any]) -> list[Any]:
-    """Work on several large images at once, each on one core."""
-    from threadpoolctl import threadpool_limits  # small images should not pay for its import
+class HasModel(Protocol):
+    """A fitted estimator."""
 
-    # BLAS's own threads spin after each resizing, which took a fifth of the time.
-    with threadpool_limits(1, "blas"):
-        return in_threads(function, images, min(joblib.cpu_count(), MOST_THREADS))
+    @property
+    def model_(self) -> Model: ...
 
 
-def mean_output(networks: tuple[Network, ...], images: np.ndarray) -> np.ndarray:
-    """The average of the networks' outputs on prepared images."""
-    return np.array([net(images) for net in networks], np.float64).mean(axis=0)
+Fitted = HasModel | Model
 
 
-def model_of(classifier: "PoolCNNClassifier | Model") -> Model:
+def model_of(classifier: Fitted) -> Model:
     """The model that a fitted classifier holds, or the model itself."""
     return classifier if isinstance(classifier, Model) else classifier.model_

@@ -7,11 +7,15 @@ reaches the threshold.
 import math
 from dataclasses import dataclass
 from decimal import ROUND_DOWN, Context
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
+from ..data.frequencies import specimen_count
+from ..data.labelled import some
+
 SHOWN_CATCHES = (0.5, 0.8, 0.9, 0.95, 1.0)
+GUESSING = "On held-out images this model is no better than guessing"
 
 
 @dataclass(frozen=True)
@@ -49,7 +53,7 @@ class HeldOut:
     """Predictions for training images, each by a network that had not seen its specimen.
 
     Attributes:
-        rows: The place of each image among the model's fingerprints.
+        rows: The index of each image among the model's fingerprints.
         probabilities: (images, classes).
         labels: The index of each image's class.
         specimens: The number of each image's specimen.
@@ -59,6 +63,17 @@ class HeldOut:
     probabilities: np.ndarray
     labels: np.ndarray
     specimens: np.ndarray
+
+    def beats_guessing(self, frequencies: np.ndarray | None) -> bool:
+        """Whether the mean recall is above that of guessing, by a one-sided test at 5%."""
+        evened = self.probabilities / (1 if frequencies is None else frequencies)
+        hits, chance = evened.argmax(axis=1) == self.labels, 1 / evened.shape[1]
+        members = [self.labels == label for label in np.unique(self.labels)]
+        excess = sum(hits[own].mean() - chance for own in members)
+        variance = sum(
+            chance * (1 - chance) / specimen_count(self.specimens[own]) for own in members
+        )
+        return bool(excess > 1.645 * math.sqrt(variance))
 
     def can_trade(self, normal: int) -> bool:
         """Whether there are both normal images and others."""
@@ -95,3 +110,11 @@ class HeldOut:
 def suspicion(probabilities: np.ndarray, normal: int) -> np.ndarray:
     """For each image, the probability that it is not normal."""
     return np.delete(probabilities, normal, axis=1).sum(axis=1)
+
+
+def index_of_normal(classes: np.ndarray, label: Any) -> int:
+    """The index of a label among the classes. A command line spells numbers as text."""
+    for index, name in enumerate(classes.tolist()):
+        if name == label or str(name) == str(label):
+            return index
+    raise ValueError(f"The normal class {label!r} is none of {some(classes.tolist())}.")

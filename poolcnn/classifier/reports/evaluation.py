@@ -11,7 +11,7 @@ from ..data.blanks import check_labelled
 from ..data.fingerprints import Fingerprints
 from ..data.splits import specimen_ids, unseen_specimens
 from ..model.link import probabilities
-from ..model.model import Model, model_of, read
+from ..model.model import Model, model_of
 from .scores import Evaluation, score, score_model
 
 __all__ = ["Evaluation", "evaluate"]
@@ -74,7 +74,7 @@ def seen_in_training(count: int, total: int) -> str:
 
 def _decide_and_fingerprint(model: Model, X: Any) -> tuple[np.ndarray, Fingerprints]:
     decisions, fingerprints = [], []
-    for chunk in read(model.preprocessing, X):
+    for chunk in model.read(X):
         decisions.append(model.decide(chunk))
         fingerprints.append(Fingerprints.of(chunk.pixels))
     return np.concatenate(decisions), Fingerprints.joined(fingerprints)

@@ -1,7 +1,7 @@
 """Where in an image a classifier found its answer."""
 
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import jax
 import numpy as np
@@ -9,14 +9,11 @@ import numpy as np
 from ...checks import Shape
 from ...networks.network import Network
 from ..inputs.forms import shape_of
-from ..inputs.resizing import fitted_shape, margins
+from ..inputs.preprocessing import Chunk
 from ..model.link import probabilities
 from ..model.locating import ScoreMap, Window, score_maps, sought_class
-from ..model.model import Model, model_of, read
+from ..model.model import Fitted, Model, model_of
 from .overlays import LARGEST_SIDE
-
-if TYPE_CHECKING:
-    from ..estimator import PoolCNNClassifier
 
 __all__ = ["Explanation", "ScoreMap", "Window", "explain"]
 
@@ -32,8 +29,9 @@ class Explanation:
         probability: Its probability.
         scored_label: The class that the scores speak for. Of two classes it is always the one
             that is looked for, such as the defect. Of more it is the likeliest that is looked for.
-        maps: One for each network. The mean of their maxima is the logit of `scored_label`; for
-            networks with the mean output, that of their means is.
+        maps: One for each network, or if some can locate, for each of those. In a model of one
+            member, the mean of their maxima is the logit of `scored_label`; for networks with the
+            mean output, that of their means is.
         sensitivity: The size of that logit's gradient at each pixel of the prepared image, without
             its margin. It shows what mattered inside a large window, and is None for a model that
             reads large images through small windows.
@@ -49,7 +47,7 @@ class Explanation:
     shape: Shape
 
 
-def explain(classifier: "PoolCNNClassifier | Model", image: Any) -> Explanation:
+def explain(classifier: Fitted, image: Any) -> Explanation:
     """Classify one image, and find the score of each window and the window that won.
 
     Args:
@@ -57,9 +55,9 @@ def explain(classifier: "PoolCNNClassifier | Model", image: Any) -> Explanation:
         image: A path, or an array of shape (H, W) or (H, W, C).
     """
     model = model_of(classifier)
-    (chunk,) = read(model.preprocessing, [image])
-    (source,), scores, classes = chunk.sources, model.window_scores(chunk), model.classes.tolist()
-    shares, shape = probabilities(model.decide_from(scores)), shape_of(source)
+    (chunk,) = model.read([image])
+    (source,), (decisions, scores) = chunk.sources, model.scan(chunk)
+    shares, shape, classes = probabilities(decisions), shape_of(source), model.classes.tolist()
     label, sought = int(model.labels(shares)[0]), sought_class(model, shares[0])
     return Explanation(
         image=model.preprocessing.original(source, at_least=LARGEST_SIDE),
@@ -67,18 +65,22 @@ def explain(classifier: "PoolCNNClassifier | Model", image: Any) -> Explanation:
         probability=float(shares[0, label]),
         scored_label=classes[sought],
         maps=score_maps(model, scores[0], shape, sought),
-        sensitivity=None if model.scaling else _sensitivity(model, chunk.pixels, shape, sought),
+        sensitivity=None if model.needs_detail else _sensitivity(model, chunk, shape, sought),
         shape=shape,
     )
 
 
-def _sensitivity(model: Model, pixels: np.ndarray, shape: Shape, sought: int) -> np.ndarray:
-    prepared, frame = model.preprocessing.standardized(pixels), model.preprocessing.image_shape
+def _sensitivity(model: Model, chunk: Chunk, shape: Shape, sought: int) -> np.ndarray:
     output = 0 if len(model.classes) == 2 else sought
-    gradient = np.mean([_gradient(net, prepared, output) for net in model.networks], axis=0)
-    sizes = abs(model.link.scale) * np.linalg.norm(gradient[0], axis=-1)
-    content = fitted_shape(shape, frame)
-    top, left = margins(content, frame)
+    gradients = [
+        each.link.scale
+        / len(each.networks)
+        * _gradient(net, each.view.prepare(model.preprocessing, chunk), output)[0]
+        for each in model.members
+        for net in each.networks
+    ]
+    sizes = np.linalg.norm(np.sum(gradients, axis=0), axis=-1)
+    content, (top, left) = model.members[0].view.placement(model.preprocessing, shape)
     return sizes[top:, left:][: content[0], : content[1]]
 
 

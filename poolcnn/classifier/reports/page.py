@@ -18,7 +18,7 @@ from ..model.model import Model
 from ..model.threshold import suspicion
 from .matching import match_labels
 from .overlays import Overlay, encoded
-from .summary import Part, describe_choice, describe_evaluation, describe_tradeoffs
+from .summary import Part, describe_choice, describe_doubt, describe_evaluation, describe_tradeoffs
 from .trial import Scored, Trial
 
 MOST_PICTURES = 36  # in each section
@@ -63,6 +63,7 @@ def write_report(trial: Trial, path: PathLike) -> None:
 def _body(trial: Trial) -> Iterator[str]:
     model = trial.classifier.model_
     yield "<h1>poolcnn report</h1>"
+    yield from map(_part, describe_doubt(model))
     yield _element("p", f"The fit chose {describe_choice(model)}.")
     if not (trial.evaluation and trial.scored):
         yield _element("p", "No image could be held out, so there is nothing to report.")
@@ -96,7 +97,7 @@ def _body(trial: Trial) -> Iterator[str]:
 
 def _judged(model: Model, scored: Scored) -> tuple[np.ndarray, np.ndarray]:
     """For each image, the probability of its own label, and whether it got another."""
-    names, truth = match_labels(model.classes, scored.part.labels[scored.places])
+    names, truth = match_labels(model.classes, scored.part.labels[scored.indices])
     shares = np.pad(scored.probabilities, [(0, 0), (0, len(names) - len(model.classes))])
     return shares[np.arange(len(truth)), truth], model.labels(scored.probabilities) != truth
 
@@ -105,12 +106,12 @@ def _cards(model: Model, scored: Scored, own: np.ndarray, chosen: np.ndarray) ->
     order = np.flatnonzero(chosen)[np.argsort(own[chosen], kind="stable")][:MOST_PICTURES]
     if not len(order):
         return
-    part, shares = scored.part[scored.places[order]], scored.probabilities[order]
+    part, shares = scored.part[scored.indices[order]], scored.probabilities[order]
     predicted = model.labels(shares)
     yield '<div class="cards">'
     for index, (answer, source) in enumerate(answers(model, part.images, windows=True)):
         overlay, label = Overlay(model.preprocessing, source, answer), predicted[index]
-        name = f"image {scored.places[order[index]]}" if isinstance(source, np.ndarray) else source
+        name = f"image {scored.indices[order[index]]}" if isinstance(source, np.ndarray) else source
         verdict = (
             f"Labelled {part.labels[index]}; predicted {model.classes[label]} "
             f"({shares[index, label]:.2f})"

@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 from sklearn import metrics
 
-from ..data.frequencies import effective_count, reweighted
+from ..data.frequencies import reweighted, specimen_count
 from ..model.model import Model
 from ..model.threshold import Threshold
 from .matching import match_labels
@@ -105,9 +105,9 @@ def score(
     return Evaluation(
         classes=names,
         confusion=confusion,
-        interval=_wilson(~right, specimens),
+        interval=wilson(float((~right).mean()), specimens),
         recall_intervals={
-            names[label]: _wilson(right[truth == label], specimens[truth == label])
+            names[label]: wilson(float(right[truth == label].mean()), specimens[truth == label])
             for label in np.unique(truth)
         },
         auc=_auc(truth[truth < 2], probabilities[truth < 2, 1]) if known == 2 else None,
@@ -148,10 +148,10 @@ def _calibration_error(confidence: np.ndarray, right: np.ndarray, weights: np.nd
     return float(np.abs(np.bincount(bins, weights * (confidence - right))).sum() / weights.sum())
 
 
-def _wilson(events: np.ndarray, specimens: np.ndarray) -> Interval:
+def wilson(rate: float, specimens: np.ndarray) -> Interval:
+    """The 95% interval for a share of the images that show these specimens."""
     # SciPy's version takes only whole counts, and the effective count of specimens is none.
-    rate = float(events.mean())
-    weight = _Z_95**2 / effective_count(np.unique(specimens, return_counts=True)[1])
+    weight = _Z_95**2 / specimen_count(specimens)
     centre = (rate + weight / 2) / (1 + weight)
     radius = math.sqrt(weight * rate * (1 - rate) + weight**2 / 4) / (1 + weight)
     return max(centre - radius, 0.0), min(centre + radius, 1.0)

@@ -5,9 +5,10 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from ..data.labelled import some
+from ..model.locating import locators
 from ..model.model import Model
-from ..model.threshold import Tradeoff
-from .scores import Evaluation, score_model
+from ..model.threshold import GUESSING, Tradeoff
+from .scores import Evaluation, score_model, wilson
 
 _MOST_ROWS = 10
 
@@ -25,37 +26,32 @@ Part = str | Table  # a line of text, or a table
 
 def describe_choice(model: Model) -> str:
     """How the model reads an image, in one line."""
-    scaling, names = model.scaling, model.classes.tolist()
-    is_mean = model.networks[0].reduction == "mean"
-    if scaling:
-        side = round(scaling.grid.side / scaling.factor)
-        units = f"the patches of {model.backbone.name}" if model.backbone else "many windows"
-        place = f"{side} pixels a side, at {scaling.factor:.0%} of the images' size"
-        words = [f"the {'mean over' if is_mean else 'best of'} {units}, {place}"]
-    else:
-        is_one = all(net.bounds == (1, 1) for net in model.networks)
-        reading = "one window" if is_one else f"the {'mean' if is_mean else 'best'} of many windows"
-        words = ["{} at {}x{} pixels".format(reading, *model.preprocessing.image_shape)]
-    if any(row.get("chosen") and row.get("detail") for row in model.candidates):
-        words.append("reading fine detail alone")
-    if model.background is not None:
-        words.append(f"looking for {some(np.delete(model.classes, model.background).tolist())}")
-        if len(names) > 2:
-            words[-1] += f", without which an image is {names[model.background]!r}"
-    if model.moves:
-        words.append(f"trained with {', '.join(model.moves)}")
+    views = [each.view.describe(model.preprocessing, each.networks[0]) for each in model.members]
+    words = [f"an average of {len(views)} views: " * (len(views) > 1) + "; ".join(views)]
+    if (background := locators(model)[0].background) is not None:
+        words.append(f"looking for {some(np.delete(model.classes, background).tolist())}")
+        if len(model.classes) > 2:
+            words[-1] += f", without which an image is {model.classes.tolist()[background]!r}"
+    if used := dict.fromkeys(name for each in model.members for name in each.augmentations):
+        words.append(f"trained with {', '.join(used)}")
     if len(model.networks) > 1:
         words.append(f"{len(model.networks)} networks averaged")
     return "; ".join(words)
 
 
+def describe_doubt(model: Model) -> list[Part]:
+    """What has to be said before any figure, if anything."""
+    is_sound = not model.held_out or model.held_out.beats_guessing(model.class_frequencies)
+    return [] if is_sound else [f"{GUESSING}."]
+
+
 def describe_model(model: Model) -> list[Part]:
     """What a model was trained on, what was chosen, and how well it did."""
     channels, names = model.preprocessing.channels, model.classes.tolist()
-    parts: list[Part] = [f"Classes: {some(names, _MOST_ROWS)}"]
+    parts = [*describe_doubt(model), f"Classes: {some(names, _MOST_ROWS)}"]
     if (counts := model.class_counts) is not None:
         parts.append(f"Trained on: {counts.sum():,} images ({some(counts.tolist(), _MOST_ROWS)})")
-    sides = model.scaling and model.scaling.shorter_sides
+    sides = next((each.scaled.shorter_sides for each in model.members if each.scaled), None)
     sizes = f", with shorter sides of {sides[0]} to {sides[1]} pixels" if sides else ""
     parts.append(f"Images: {describe_channels(channels)}{sizes}")
     parts.append(f"Reads: {describe_choice(model)}")
@@ -112,8 +108,8 @@ def describe_tradeoffs(model: Model) -> list[Part]:
     def row(trade: Tradeoff) -> list[str]:
         return [
             f"{trade.threshold:g}{' (in use)' if trade.threshold == present else ''}",
-            _share(trade.caught, trade.defects),
-            _share(trade.false_alarms, trade.normals),
+            *_share(trade.caught, held.specimens[held.labels != normal]),
+            *_share(trade.false_alarms, held.specimens[held.labels == normal]),
         ]
 
     others = some(np.delete(model.classes, normal).tolist())
@@ -122,16 +118,24 @@ def describe_tradeoffs(model: Model) -> list[Part]:
         f"{len(held.labels):,} held-out images of {len(np.unique(held.specimens)):,} specimens:"
     )
     rows = [row(trade) for trade in held.tradeoffs(normal, present or 0.5)]
-    return [Table(title, ["threshold", "caught", "false alarms"], rows)]
+    return [
+        Table(title, ["threshold", "caught", "95% interval", "false alarms", "95% interval"], rows)
+    ]
 
 
-def _share(count: int, total: int) -> str:
-    return f"{count:,} of {total:,} ({count / total:.1%})"
+def _share(count: int, specimens: np.ndarray) -> list[str]:
+    """A count among the images that show these specimens, and its interval."""
+    share = count / len(specimens)
+    return [f"{count:,} of {len(specimens):,} ({share:.1%})", _span(wilson(share, specimens))]
+
+
+def _span(interval: tuple[float, float]) -> str:
+    return "{:.1%} to {:.1%}".format(*interval)
 
 
 def _candidates(model: Model) -> list[Part]:
     def cell(name: str, value: Any) -> Any:
-        if name == "background" and value in range(len(model.classes)):
+        if name == "background" and isinstance(value, int) and 0 <= value < len(model.classes):
             return model.classes.tolist()[value]
         if isinstance(value, tuple):
             return " ".join(map(str, value)) or "-"
@@ -139,7 +143,7 @@ def _candidates(model: Model) -> list[Part]:
 
     names = list(dict.fromkeys(name for row in model.candidates for name in row))
     rows = [[cell(name, row.get(name)) for name in names] for row in model.candidates]
-    return [Table("Candidates that were compared:", names, rows)] if rows else []
+    return [Table("Candidates that were tried:", names, rows)] if rows else []
 
 
 def _assumption(evaluation: Evaluation) -> str:
@@ -174,6 +178,6 @@ def _lowest_recalls(evaluation: Evaluation) -> Table:
 
 def _recalls(evaluation: Evaluation) -> dict[object, list[str]]:
     return {
-        name: [f"{share:.1%}", "{:.1%} to {:.1%}".format(*evaluation.recall_intervals[name])]
+        name: [f"{share:.1%}", _span(evaluation.recall_intervals[name])]
         for name, share in evaluation.recall.items()
     }

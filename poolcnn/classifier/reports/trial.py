@@ -10,11 +10,11 @@ from sklearn.base import clone
 from ..data.blanks import check_labelled
 from ..data.fingerprints import Fingerprints
 from ..data.labelled import Data, Labelled, some
-from ..data.splits import HELD_OUT, holdout_split, specimen_ids, unseen_specimens
+from ..data.splits import holdout_split, specimen_ids, unseen_specimens
 from ..estimator import PoolCNNClassifier
 from ..inputs.preprocessing import Loaded
-from ..model.answers import index_of_normal
-from ..model.model import Model, read
+from ..model.model import Model
+from ..model.threshold import index_of_normal
 from .evaluation import seen_in_training
 from .matching import match_labels
 from .scores import Evaluation, score_model
@@ -25,10 +25,10 @@ Progress = Callable[[str, float], object]
 
 
 class Scored(NamedTuple):
-    """Some images of one part of the data, by their places in it, and their probabilities."""
+    """Some images of one part of the data, by their indices in it, and their probabilities."""
 
     part: Labelled
-    places: np.ndarray
+    indices: np.ndarray
     probabilities: np.ndarray
 
 
@@ -62,32 +62,34 @@ def fit_and_evaluate(
 ) -> Trial:
     """Fit a classifier, and measure its error on specimens that it was not trained on.
 
-    The test part of the data is scored if it has such specimens. Otherwise a fifth of each class
-    is held out from a first fit, unless the fit cross-validates itself, as it does on large images.
+    The test part of the data is scored if it has such specimens. Otherwise the figures are
+    those of the fit's own folds. The paper's protocol has none, so a fifth of the images is held
+    out from a first fit.
 
     Args:
         classifier: The settings. It is not changed.
         data: What `read_data` returns.
-        refit: Whether a fit that held images out is followed by one on all of them.
-        seed: Decides which images are held out.
+        refit: Whether such a first fit is followed by one on all of them.
+        seed: Decides which images are held out from it.
         threshold: If given, the arguments of `with_threshold` for each fitted copy.
         note: Is given a sentence about each thing that a user should know.
         progress: Is told what is being done, and the share of it that is finished.
     """
     _check_labels(data)
     if threshold and threshold.get("normal") is not None:
-        index_of_normal(np.unique(data.train.labels), threshold["normal"])
+        classifier = clone(classifier).set_params(normal=threshold["normal"])
+    if classifier.normal is not None:
+        index_of_normal(np.unique(data.train.labels), classifier.normal)
     train, test, images = data.train, data.test, classifier.load_images(data.train.images)
     fingerprints = Fingerprints.joined(map(Fingerprints.of, images.pieces()))
-    specimens = specimen_ids(fingerprints, train.groups)
     unseen = test_specimens = np.zeros(0, int)
     if test:  # reading it now finds a broken file before the training, not after
-        chunks = read(images.preprocessing, test.images)
+        chunks = images.preprocessing.chunks(test.images)
         test_fingerprints = Fingerprints.joined(Fingerprints.of(chunk.pixels) for chunk in chunks)
         unseen, test_specimens = unseen_specimens(
             fingerprints, test_fingerprints, train.groups, test.groups
         )
-    for sentence in (*_summary(classifier, train, images), *_doubts(train, fingerprints)):
+    for sentence in (*_summary(classifier, data, images), *_doubts(train, fingerprints)):
         note(sentence)
     if test and len(unseen) < len(test):
         note(seen_in_training(len(test) - len(unseen), len(test)))
@@ -95,35 +97,32 @@ def fit_and_evaluate(
     def fit(chosen: np.ndarray) -> PoolCNNClassifier:
         stage = partial(progress, f"Training on {len(chosen):,} images")
         stage(0)
-        labels, groups = train.labels[chosen], specimens[chosen]
-        fitted = clone(classifier).fit(images[chosen], labels, groups, stage)
+        groups = None if train.groups is None else train.groups[chosen]
+        fitted = clone(classifier).fit(images[chosen], train.labels[chosen], groups, stage)
         return _with_threshold(fitted, threshold, note)
 
-    everything = np.arange(len(train))
-    learning, held = holdout_split(train.labels, specimens, HELD_OUT, seed)
-    has_test, cross_validates = bool(len(unseen)), classifier.compares_readings(images)
-    fitted = fit(everything if has_test or cross_validates or not len(held) else learning)
-    scored = evaluation = None
-    if test and has_test:
+    everything, held = np.arange(len(train)), np.zeros(0, int)
+    if classifier.selection and not len(unseen):
+        specimens = specimen_ids(fingerprints, train.groups)
+        learning, held = holdout_split(train.labels, specimens, seed)
+    fitted = fit(learning if len(held) else everything)
+    scored = held_out = _held_out(fitted.model_, train, fingerprints)
+    if test and len(unseen):
         part, left_out = test[unseen] if len(unseen) < len(test) else test, len(test) - len(unseen)
         scored = Scored(test, unseen, fitted.predict_proba(part.images))
-        evaluation = score_model(
+        evaluation: Evaluation | None = score_model(
             fitted.model_, scored.probabilities, part.labels, test_specimens, left_out
         )
-    elif not len(held):
-        note("No error can be reported: each class needs a second specimen to hold one out.")
-    elif cross_validates:
-        scored = _held_out(fitted.model_, train, fingerprints)
-        evaluation = held_out_evaluation(fitted.model_)
-    else:
+    elif len(held):
         scored = Scored(train, held, fitted.predict_proba(images[held]))
         evaluation = score_model(
             fitted.model_, scored.probabilities, train.labels[held], specimens[held]
         )
         fitted = fit(everything) if refit else fitted
+    elif not (evaluation := held_out_evaluation(fitted.model_)):
+        note("No error can be reported: each class needs a second specimen to hold one out.")
     note(f"Chose {describe_choice(fitted.model_)}.")
-    held_out = _held_out(fitted.model_, train, fingerprints)
-    return Trial(fitted, evaluation, "test" if has_test else "held-out", scored, held_out)
+    return Trial(fitted, evaluation, "test" if len(unseen) else "held-out", scored, held_out)
 
 
 def _with_threshold(
@@ -142,9 +141,9 @@ def _held_out(model: Model, train: Labelled, fingerprints: Fingerprints) -> Scor
     if not (held := model.held_out):
         return None
     keys = zip(fingerprints.digests.tolist(), train.labels.tolist(), strict=True)
-    places = {key: place for place, key in enumerate(keys)}
+    indices = {key: index for index, key in enumerate(keys)}
     digests, labels = model.fingerprints.digests[held.rows], model.classes[held.labels]
-    found = [places[key] for key in zip(digests.tolist(), labels.tolist(), strict=True)]
+    found = [indices[key] for key in zip(digests.tolist(), labels.tolist(), strict=True)]
     return Scored(train, np.array(found), held.probabilities)
 
 
@@ -161,8 +160,9 @@ def _check_labels(data: Data) -> None:
         match_labels(classes, data.test.labels)
 
 
-def _summary(classifier: PoolCNNClassifier, train: Labelled, images: Loaded) -> list[str]:
-    if classifier.compares_readings(images):
+def _summary(classifier: PoolCNNClassifier, data: Data, images: Loaded) -> list[str]:
+    train = data.train
+    if classifier.reads_windows(images):
         size = "typical size {:.0f}x{:.0f}".format(*np.median(images.shapes, axis=0))
     else:
         size = "working size {}x{}".format(*images.preprocessing.image_shape)
@@ -170,6 +170,10 @@ def _summary(classifier: PoolCNNClassifier, train: Labelled, images: Loaded) -> 
         f"{len(train):,} images of {len(np.unique(train.labels)):,} classes; {size} "
         f"(height x width), {describe_channels(images.preprocessing.channels)}."
     ]
+    for name, part in (("Training", train), ("Test", data.test)):
+        if part:
+            counts = zip(*np.unique(part.labels, return_counts=True), strict=True)
+            notes.append(f"{name} images: {', '.join(f'{label} ({n:,})' for label, n in counts)}")
     if images.are_large and not classifier.pretrained:
         notes.append(
             "For images this large, --pretrained usually makes far fewer errors; it downloads "
@@ -184,8 +188,8 @@ def _doubts(train: Labelled, fingerprints: Fingerprints) -> list[str]:
     classes, counts = np.unique(train.labels, return_counts=True)
     if lonely := classes[counts == 1].tolist():
         notes.append(f"These classes have only one image: {some(lonely)}")
-    _, first, places = np.unique(fingerprints.digests, return_index=True, return_inverse=True)
-    if clashes := np.flatnonzero(train.labels != train.labels[first[places]]).tolist():
+    _, first, inverse = np.unique(fingerprints.digests, return_index=True, return_inverse=True)
+    if clashes := np.flatnonzero(train.labels != train.labels[first[inverse]]).tolist():
         names = [i if np.ndim(train.images[i]) else train.images[i] for i in clashes]
         notes.append(f"These images equal one with another label: {some(names)}")
     return notes

@@ -4,18 +4,21 @@ A compiled program takes one size of image. So each image is cut into tiles of o
 overlap so that every window lies wholly inside one of them, and their scores are put together.
 """
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from itertools import product
-from math import prod
-from typing import NamedTuple
+from math import isqrt, prod
+from typing import Any, NamedTuple
 
+import jax
 import numpy as np
 
 from ...checks import Shape
 from ...networks.network import Network
+from ...threads import in_threads, thread_count
 
 USUAL_TILE = (16, 16)  # rows and columns of windows
 LONGEST_TILE = 64
+MOST_THREADS = 8  # each holds an image
 
 
 class Grid(NamedTuple):
@@ -52,17 +55,51 @@ class Grid(NamedTuple):
 PATCHES = Grid(1, 1)  # in a backbone's features, every position is a window
 
 
-def scan(net: Network, image: np.ndarray, grid: Grid, tile: Shape = USUAL_TILE) -> np.ndarray:
-    """The scores of the windows of an image (H, W, C): (rows, columns, outputs).
+def scan(
+    networks: Sequence[Network], image: np.ndarray, grid: Grid, tile: Shape = USUAL_TILE
+) -> list[np.ndarray]:
+    """Each network's scores for the windows of an image (H, W, C): (rows, columns, outputs).
 
-    Tiles go through the network singly. That was twice as fast as batches, which leave the cache.
+    Tiles go through a network singly. That was twice as fast as batches, which leave the cache.
     """
-    scores = np.empty((*grid.counts(image.shape), prod(net.output_weights.shape[1:])), np.float32)
+    counts, outputs = grid.counts(image.shape), prod(networks[0].output_weights.shape[1:])
+    scores = np.empty((len(networks), *counts, outputs), np.float32)
     height, width = map(grid.pixels, tile)
-    for top, left in product(*(range(0, scores.shape[axis], tile[axis]) for axis in (0, 1))):
+    for top, left in product(*(range(0, counts[axis], tile[axis]) for axis in (0, 1))):
         piece = image[top * grid.stride :, left * grid.stride :][:height, :width]
         filled = np.zeros((1, height, width, image.shape[2]), np.float32)
         filled[0, : piece.shape[0], : piece.shape[1]] = piece
-        own = scores[top:, left:][: tile[0], : tile[1]]
-        own[:] = np.atleast_3d(np.asarray(net.score_map(filled))[0])[: own.shape[0], : own.shape[1]]
-    return scores
+        for net, own in zip(networks, scores[:, top:, left:][:, : tile[0], : tile[1]], strict=True):
+            own[:] = np.atleast_3d(np.asarray(net.score_map(filled))[0])[: len(own), : own.shape[1]]
+    return list(scores)
+
+
+def scan_images(
+    networks: Sequence[Network], images: Sequence[np.ndarray], grid: Grid
+) -> list[list[np.ndarray]]:
+    """`scan` for each image. Images of the size of training get the tile that suits that size."""
+    networks = jax.device_put(networks)
+
+    def scan_one(image: np.ndarray) -> list[np.ndarray]:
+        is_usual = grid.counts(image.shape) == networks[0].bounds
+        return scan(networks, image, grid, grid.tile_for([image.shape]) if is_usual else USUAL_TILE)
+
+    return map_images(scan_one, images)
+
+
+def tiled_shape(grid: Grid, area: int) -> Shape:
+    """What a square of this area amounts to in tiles, which overlap."""
+    windows = USUAL_TILE[0]
+    side = -(-isqrt(area) // (windows * grid.stride)) * grid.pixels(windows)
+    return side, side
+
+
+def map_images(function: Callable[[Any], Any], images: Sequence[Any]) -> list[Any]:
+    """Work on several large images at once, each on one core."""
+    if len(images) == 1:
+        return [function(images[0])]
+    from threadpoolctl import threadpool_limits  # small images should not pay for its import
+
+    # BLAS's own threads spin after each resizing, which took a fifth of the time.
+    with threadpool_limits(1, "blas"):
+        return in_threads(function, images, thread_count(MOST_THREADS))

@@ -1,14 +1,17 @@
 """A network as ONNX nodes."""
 
 import math
+from typing import TYPE_CHECKING
 
 import numpy as np
 
 from ..checks import Shape
 from ..layers.output import REDUCTIONS
-from ..networks.forward import map_shapes
-from ..networks.network import Network
-from ..onnx_graph import Graph
+from .forward import map_shapes
+from .network import Network
+
+if TYPE_CHECKING:  # it needs the onnx package
+    from ..onnx_graph import Graph
 
 _ROWS_COLUMNS = [2, 3]
 _LONGEST_SIDE = 2**16  # of a network's last map
@@ -25,7 +28,7 @@ def any_size(net: Network) -> Shape:
 
 
 def network_scores(
-    graph: Graph, x: str, net: Network, image_shape: Shape, bounds: str | None = None
+    graph: "Graph", x: str, net: Network, image_shape: Shape, bounds: str | None = None
 ) -> str:
     """The scores within the network's bounds, or within these: (N, outputs, rows, columns)."""
     shapes = map_shapes(net.layers, image_shape)
@@ -36,6 +39,6 @@ def network_scores(
     return graph("Conv", x, weights)
 
 
-def network_outputs(graph: Graph, scores: str, net: Network) -> str:
+def network_outputs(graph: "Graph", scores: str, net: Network) -> str:
     """The network's outputs as (N, outputs), from its scores."""
     return graph(REDUCTIONS[net.reduction].onnx_operator, scores, _ROWS_COLUMNS, keepdims=0)

@@ -21,14 +21,14 @@ FEWEST_IMAGES, MOST_IMAGES = 20, 2000
 
 
 @dataclass(frozen=True, eq=False)
-class Familiarity:
-    """The traits of familiar images: `(traits - centre) @ whitening` is at most 1 long."""
+class OutlierCheck:
+    """The traits of the usual images: `(traits - centre) @ whitening` is at most 1 long."""
 
     centre: np.ndarray
     whitening: np.ndarray
 
     @classmethod
-    def of(cls, images: Loaded) -> "Familiarity | None":
+    def of(cls, images: Loaded) -> "OutlierCheck | None":
         """Learn from the training images. A handful shows no spread to go by."""
         if len(images) < FEWEST_IMAGES:
             return None
@@ -39,11 +39,11 @@ class Familiarity:
         return cls._around(known[~first.unlike(known)])
 
     def unlike(self, found: np.ndarray) -> np.ndarray:
-        """For each row of traits, whether it is beyond those of familiar images."""
+        """For each row of traits, whether it is beyond those of the usual images."""
         return np.linalg.norm((found - self.centre) @ self.whitening, axis=1) > 1
 
     @classmethod
-    def _around(cls, known: np.ndarray) -> "Familiarity":
+    def _around(cls, known: np.ndarray) -> "OutlierCheck":
         centre = known.mean(axis=0)
         spread = np.cov(known.T) + LEAST_SPREAD**2 * np.eye(TRAIT_COUNT)
         whitening = np.linalg.cholesky(np.linalg.inv(spread))
@@ -53,7 +53,7 @@ class Familiarity:
 
 
 def traits(pixels: np.ndarray) -> np.ndarray:
-    """(N, TRAIT_COUNT) for images (N, H, W, C) with white at 1. None gives a picture away."""
+    """(N, TRAIT_COUNT) for images (N, H, W, C) with white at 1."""
     grey = pixels.mean(axis=3)
     rows = grey.reshape(len(grey), -1)
     tints = pixels.mean(axis=(1, 2)) - rows.mean(axis=1, keepdims=True)

@@ -2,18 +2,15 @@
 
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
-from math import isqrt, prod
+from math import prod
 from typing import TYPE_CHECKING
 
-from ...checks import Shape, check_limit
-from ...networks.forward import map_shapes
-from ...networks.network import Network
-from ..backbones.backbone import MAX_PATCHES, Backbone
-from ..views.scaling import Scaling
-from ..views.scanning import PATCHES, USUAL_TILE
+from ..checks import Shape, check_limit
+from ..networks.forward import map_shapes
+from ..networks.network import Network
 
 if TYPE_CHECKING:  # it imports Flax, which loading a model does not need
-    from ...networks.module import PoolCNN
+    from ..networks.module import PoolCNN
 
 MAX_NETWORKS = 1_000
 MAX_WEIGHTS = 2**26
@@ -27,30 +24,12 @@ MAX_BATCH_VALUES, DEFAULT_BATCH_VALUES = 2**28, 2**25
 SMALLEST_DEFAULT_BATCH = 4
 
 
-def check_prediction(networks: Sequence[Network], image_shape: Shape) -> None:
-    """Raise a ValueError if predicting one image with these networks is beyond the limits."""
-    check_limit("networks", len(networks), MAX_NETWORKS)
-    costs = [cost for net in networks for cost in _costs(net, image_shape)]
+def check_prediction(scans: Sequence[tuple[Network, Shape]]) -> None:
+    """Raise a ValueError if it is beyond the limits that each network scans its shape."""
+    check_limit("networks", len(scans), MAX_NETWORKS)
+    costs = [cost for scan in scans for cost in _costs(*scan)]
     check_limit("values in one feature map", max(values for values, _ in costs), MAX_MAP_VALUES)
     check_limit("multiplications for one image", sum(work for _, work in costs), MAX_PRODUCTS)
-
-
-def check_scanning(
-    networks: Sequence[Network], scaling: Scaling, backbone: Backbone | None
-) -> None:
-    """As `check_prediction`, for networks that read images at a scale."""
-    check_limit("pixels in the working size", scaling.most_area, MAX_IMAGE_PIXELS)
-    side, grid = isqrt(scaling.most_area), scaling.grid
-    if backbone:
-        check_limit("patches in an image", scaling.most_windows, MAX_PATCHES)
-        check_limit("attention heads", backbone.config.num_attention_heads, MAX_HEADS)
-        widest = MAX_PATCHES * backbone.config.hidden_size * backbone.config.mlp_ratio
-        check_limit("values in one feature map", widest, MAX_MAP_VALUES)
-        side, grid = isqrt(MAX_PATCHES), PATCHES
-    # Tiles overlap, so together they are larger than the image.
-    windows = USUAL_TILE[0]
-    tiled = -(-side // (windows * grid.stride)) * grid.pixels(windows)
-    check_prediction(networks, (tiled, tiled))
 
 
 def check_training(
@@ -61,7 +40,7 @@ def check_training(
     with refusing_the_fit():
         check_limit("networks", count, MAX_NETWORKS)
         check_limit("weights", count * net.weight_count, MAX_WEIGHTS)
-        check_prediction([net] * count, image_shape)
+        check_prediction([(net, image_shape)] * count)
         values = batch_size * _values(net, image_shape)
         check_limit("values in the feature maps of a batch", values, MAX_BATCH_VALUES)
 

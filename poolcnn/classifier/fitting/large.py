@@ -1,0 +1,85 @@
+"""The plan for large images from scratch: many windows at several scales, and two frames."""
+
+from contextlib import ExitStack
+from dataclasses import replace
+from functools import partial
+
+from ...training.recipe import Recipe
+from ..inputs.preprocessing import Loaded, decode
+from ..limits import MAX_IMAGE_PIXELS
+from ..views.scaled import Scaled
+from ..views.scanning import Grid, map_images
+from .architecture import choose_architecture, stack
+from .bags import Windows
+from .candidates import CLEARLY_BETTER, Candidate, Plan, Setting, what_to_look_for
+from .examples import Examples
+from .frames import default_recipe, in_frame
+from .store import ArrayStore
+from .windows import check_views, factor_for, on_windows, scaled_view, stored_images
+
+WINDOW_RECIPE = Recipe(
+    batch_size=16,
+    learning_rate=0.003,
+    weight_decay=0.5,
+    shift=4,
+    mirror=True,
+    flip=True,
+    exposure=1.6,
+)
+
+
+def large_plan(
+    examples: Examples, normal: int | None, scale: float | None, count: int, stores: ExitStack
+) -> Plan:
+    """Prepare the images in every view. They are kept until `stores` is closed."""
+    images, scored = examples.images, stored_images(examples)
+    architecture, grid = stack((8, 16, 32, 32), examples.output_count)
+    views = _views(images, grid, scale)
+    start = partial(architecture.random_network, in_channels=images.preprocessing.channels)
+    check_views(views, images, start(0), count)
+    windows = {view: Windows(stores.enter_context(ArrayStore()), grid) for view in views}
+    shapes, sources = images.shapes.tolist(), images.sources
+
+    def store(index: int) -> None:
+        decoded = decode(sources[index], lambda shape: max(v.working_shape(shape) for v in windows))
+        for view, own in windows.items():
+            own.images[index] = view.image(images.preprocessing, decoded, shapes[index])
+
+    map_images(store, scored.tolist())
+
+    # The larger the images are, the more windows a network has to rule out.
+    usual = replace(WINDOW_RECIPE, steps=int(np.clip(4 / factor_for(images, 1), 800, 1400)))
+
+    def candidates(setting: Setting) -> list[Candidate]:
+        found = []
+        for view, own in windows.items():
+            # A standardised image has the same values in any light.
+            recipe = replace(usual, exposure=1) if view.standardize else usual
+            recipe = setting.applied_to(recipe)
+            found.append(on_windows(examples, view, own, start, recipe, setting.background))
+        return found + ([] if scale else _frames(examples, setting))
+
+    settings = what_to_look_for(examples, normal)
+    settings.append(settings[0]._replace(without=("mirror", "flip"), margin=CLEARLY_BETTER))
+    return Plan(settings, settings[0], candidates, scored)
+
+
+def _views(images: Loaded, grid: Grid, scale: float | None) -> list[Scaled]:
+    """The pixels and their fine detail at about 224², and at 448² if that shows far more."""
+    usual, fine = (scale or min(factor_for(images, side), 1.0) for side in (224, 448))
+    first = scaled_view(images, usual, grid, 1, MAX_IMAGE_PIXELS)
+    views = [first, replace(first, standardize=True, blur=3)]
+    return views + [replace(first, factor=fine)] * (fine > 1.4 * usual)
+
+
+def _frames(examples: Examples, setting: Setting) -> list[Candidate]:
+    """One window on the standardised image, and the mean over small ones on the image as it is."""
+    frame, outputs = examples.images.preprocessing.image_shape, examples.output_count
+    one = choose_architecture("max-pool", None, None, None, None, frame, outputs)
+    recipe = default_recipe(one, (len(examples), *frame, examples.images.preprocessing.channels))
+    recipe, (small, grid) = setting.applied_to(recipe), stack((16, 32, 48), outputs)
+    found = [in_frame(examples, one, recipe, standardize=True)]
+    if min(bounds := grid.counts(frame)) > 1:
+        mean = small.clone(bounds=bounds, image_shape=frame, reduction="mean")
+        found.append(in_frame(examples, mean, recipe, standardize=False))
+    return found

@@ -1,0 +1,20 @@
+"""Which class is the normal one, whose images raise no alarm."""
+
+from typing import Any
+
+import numpy as np
+
+from ..model.threshold import index_of_normal
+
+NORMAL_NAMES = ("good", "ok", "normal")
+CLEAR_MAJORITY = 0.6
+
+
+def normal_class(classes: np.ndarray, counts: np.ndarray, given: Any) -> int | None:
+    """The index of the class that was given, or is named as normal, or has a clear majority."""
+    if given is not None:
+        return index_of_normal(classes, given)
+    named = [i for i, name in enumerate(classes.tolist()) if str(name).lower() in NORMAL_NAMES]
+    if len(named) == 1:
+        return named[0]
+    return int(counts.argmax()) if counts.max() >= CLEAR_MAJORITY * counts.sum() else None

@@ -1,0 +1,231 @@
+"""The one way to validate, calibrate and finish a fit.
+
+Every candidate trains one network for each fold. Their predictions for the images that they have
+not seen give the candidates' weights, the probabilities and the thresholds, and these same networks
+then are the model.
+"""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from itertools import cycle, islice
+from math import ceil
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from ...networks.network import Network
+from ...threads import in_threads
+from ...training.failures import TrainingError
+from ...training.progress import Progress, StepCounter
+from ..data.splits import Split, fold_splits, look_alikes
+from ..model.link import Link, probabilities
+from ..model.member import Member
+from ..model.threshold import HeldOut
+from ..views.frame import Frame
+from .calibration import calibration
+from .candidates import Candidate, Plan, Setting
+from .examples import Examples
+
+FOLDS = 4
+SCREENING_SHARE = 0.25  # of the steps
+# A candidate with less than this share of the say is not worth its time in every prediction.
+LEAST_SAY = 0.08
+# About this share of the variance of a network's scores is its own noise, which averaging removes.
+NOISE_SHARE = 0.27
+
+
+class Outcome(NamedTuple):
+    """Those fields of a `Model` that training decides."""
+
+    members: tuple[Member, ...]
+    candidates: list[dict[str, Any]]
+    held_out: HeldOut | None = None
+
+
+class Trained(NamedTuple):
+    """A candidate's networks, and their uncalibrated decisions for the images that they scored."""
+
+    candidate: Candidate
+    networks: tuple[Network, ...]
+    decisions: np.ndarray
+
+    def member(self, link: Link) -> Member:
+        """The member whose decisions are these after `link`."""
+        own = self.candidate
+        networks = tuple(map(own.finished, self.networks))
+        return Member(own.view, networks, own.link.then(link), own.background, own.augmentations)
+
+
+def draw_folds(examples: Examples, count: int, rng: np.random.Generator) -> list[Split]:
+    """A split for each of `count` networks. There are none unless two classes can be held out."""
+    labels, ids = examples.labels, examples.specimens
+    if not examples.has_groups:
+        ids = look_alikes(examples.fingerprints, labels, ids)
+    splits = fold_splits(labels, ids, count, rng)
+    classes = {label for _, held in splits for label in labels[held].tolist()}
+    return list(islice(cycle(splits), count)) if len(classes) > 1 else []
+
+
+@dataclass(frozen=True)
+class Fit:
+    """Carries out a plan.
+
+    Attributes:
+        folds: A split for each network of a member, and at least `FOLDS`; none if none can be made.
+        per_member: How many networks a member has. Fewer than `FOLDS` cannot hold out every image
+            themselves, so they learn from all images, once those of the folds have been validated.
+        most_members: How many members the model may have, if that is limited.
+        steps: If given, the length of every training.
+    """
+
+    examples: Examples
+    plan: Plan
+    folds: list[Split]
+    per_member: int
+    most_members: int | None
+    steps: int | None
+    rng: np.random.Generator
+    n_jobs: int | None
+
+    def run(self, progress: Progress | None) -> Outcome:
+        """Choose a setting, train its candidates, and weigh them."""
+        if not self.folds:
+            return self._unvalidated(progress)
+        settings, usual = self.plan.settings, self._candidates(self.plan.settings[0])
+        screened = [self._candidates(each, SCREENING_SHARE)[0] for each in settings]
+        refits = self.per_member if self.per_member < FOLDS else 0
+        total = len(self.folds) * _steps(usual) + refits * _steps(usual[:1])
+        counter = StepCounter(total + FOLDS * _steps(screened) * (len(settings) > 1), progress)
+
+        setting, rows = self._screen(screened, counter) if len(settings) > 1 else (settings[0], [])
+        held, trained = self._train(self._candidates(setting), self.folds, counter)
+        kept = self._worth_keeping(trained, held)
+        chosen = [each.candidate for each in kept]
+        rows += [self._row("full", each, held, each.candidate in chosen) for each in trained]
+        # A held-out image was scored by one network of each member, and a new one is by all.
+        sharper = _noise_left(len(kept)) / _noise_left(len(kept) * self.per_member)
+        links = [link.times(sharper) for link in self._links(kept, held)]
+        held_out = self._held_out(kept, links, held)
+        if refits:
+            _, kept = self._train(
+                chosen, [(np.arange(len(self.examples)), held[:1])] * refits, counter
+            )
+        return Outcome(tuple(map(Trained.member, kept, links)), rows, held_out)
+
+    def _candidates(self, setting: Setting, share: float = 1) -> list[Candidate]:
+        return [
+            replace(
+                each,
+                recipe=replace(each.recipe, steps=ceil(share * (self.steps or each.recipe.steps))),
+            )
+            for each in self.plan.candidates(setting)
+        ]
+
+    def _unvalidated(self, progress: Progress | None) -> Outcome:
+        """A plain average, centred on its training images, since the networks have no last bias."""
+        candidates = _by_rule(self._candidates(self.plan.untested))[: self.most_members]
+        splits = [(np.arange(len(self.examples)), self.plan.scored)] * self.per_member
+        counter = StepCounter(len(splits) * _steps(candidates), progress)
+        scored, trained = self._train(candidates, splits, counter)
+        links = self._links(trained, scored, factors=False)
+        return Outcome(tuple(map(Trained.member, trained, links)), [])
+
+    def _screen(
+        self, candidates: list[Candidate], counter: StepCounter
+    ) -> tuple[Setting, list[dict[str, Any]]]:
+        """The likeliest setting that no other beats, from a candidate for each, and their rows."""
+        settings = dict(zip(candidates, self.plan.settings, strict=True))
+        held, trained = self._train(candidates, draw_folds(self.examples, FOLDS, self.rng), counter)
+        rows, best = [self._row("screening", each, held, False) for each in trained], 0
+        for index, (each, row) in enumerate(zip(trained, rows, strict=True)):
+            if row["holdout_loss"] < settings[each.candidate].margin * rows[best]["holdout_loss"]:
+                best = index
+        rows[best]["chosen"] = True
+        return settings[trained[best].candidate], rows
+
+    def _train(
+        self, candidates: Sequence[Candidate], splits: list[Split], counter: StepCounter
+    ) -> tuple[np.ndarray, list[Trained]]:
+        """The indices of the held-out images, and those candidates that could be trained."""
+        splits = [(learning, np.intersect1d(held, self.plan.scored)) for learning, held in splits]
+        jobs = [(candidate, *split) for candidate in candidates for split in splits]
+        rngs, failures = self.rng.spawn(len(jobs)), list[TrainingError]()
+
+        def work(index: int) -> tuple[Network, np.ndarray] | None:
+            candidate, learning, held = jobs[index]
+            try:
+                net = candidate.train(learning, candidate.recipe, rngs[index], counter.add)
+            except TrainingError as error:  # in its view, the images may not differ
+                failures.append(error)
+                return None
+            return net, candidate.link.decisions(candidate.outputs(net, held))
+
+        results, trained = iter(in_threads(work, range(len(jobs)), self.n_jobs)), []
+        held, inverse = np.unique(np.concatenate([each for _, each in splits]), return_inverse=True)
+        for candidate in candidates:
+            if all(own := list(islice(results, len(splits)))):
+                networks, decisions = zip(*own, strict=True)
+                trained.append(Trained(candidate, networks, _means(decisions, inverse)))
+        if not trained:
+            raise failures[0]
+        return held, trained
+
+    def _worth_keeping(self, trained: list[Trained], held: np.ndarray) -> list[Trained]:
+        """The candidates that have a say in the decisions, from the one with the most on."""
+        links = self._links(trained, held)
+        if not self._held_out(trained, links, held).beats_guessing(self.examples.frequencies):
+            trusted = _by_rule([each.candidate for each in trained])
+            return [each for each in trained if each.candidate in trusted][: self.most_members]
+        pairs = zip(trained, links, strict=True)
+        says = np.array([link.scale * each.decisions.std(axis=0).mean() for each, link in pairs])
+        is_kept = says >= LEAST_SAY * says.sum()
+        # Without a maximum that looks for defects, the model could not say where they are.
+        is_kept[0] |= trained[0].candidate.background is not None
+        order = np.argsort(-says, kind="stable")
+        return [trained[index] for index in order[is_kept[order]][: self.most_members]]
+
+    def _held_out(self, trained: list[Trained], links: list[Link], held: np.ndarray) -> HeldOut:
+        pairs = zip(trained, links, strict=True)
+        shares = probabilities(np.sum([link.decisions(each.decisions) for each, link in pairs], 0))
+        return HeldOut(held, shares, self.examples.labels[held], self.examples.specimens[held])
+
+    def _links(self, trained: list[Trained], held: np.ndarray, factors: bool = True) -> list[Link]:
+        decisions, counts = [each.decisions for each in trained], self.examples.counts_among(held)
+        return calibration(decisions, self.examples.labels[held], counts, factors=factors)
+
+    def _row(self, round_: str, trained: Trained, held: np.ndarray, chosen: bool) -> dict[str, Any]:
+        """A line of `candidates_`, with what this candidate reaches alone."""
+        (link,), labels = self._links([trained], held), self.examples.labels[held]
+        shares, member = probabilities(link.decisions(trained.decisions)), trained.member(link)
+        losses = -np.log(shares[np.arange(len(held)), labels].clip(1e-6))
+        weights = self.examples.weights_among(held)
+        return {
+            "round": round_,
+            "view": member.view.describe(self.examples.images.preprocessing, member.networks[0]),
+            "background": member.background,
+            "augmentations": member.augmentations,
+            "holdout_error": float(np.average(shares.argmax(axis=1) != labels, weights=weights)),
+            "holdout_loss": float(np.average(losses, weights=weights)),
+            "chosen": chosen,
+        }
+
+
+def _by_rule(candidates: list[Candidate]) -> list[Candidate]:
+    """Those to trust where held-out images say nothing. A frame just remembers a few specimens."""
+    return [each for each in candidates if not isinstance(each.view, Frame)] or candidates
+
+
+def _means(decisions: Sequence[np.ndarray], images: np.ndarray) -> np.ndarray:
+    """Each image's mean decision. With fewer specimens than networks, several have held it out."""
+    sums = np.zeros((images.max() + 1, *decisions[0].shape[1:]))
+    np.add.at(sums, images, np.concatenate(decisions))
+    return (sums.T / np.bincount(images)).T
+
+
+def _steps(candidates: Sequence[Candidate]) -> int:
+    return sum(candidate.recipe.steps for candidate in candidates)
+
+
+def _noise_left(networks: int) -> float:
+    """The variance of the mean of this many networks' scores, as a share of that of one."""
+    return 1 - NOISE_SHARE + NOISE_SHARE / networks
