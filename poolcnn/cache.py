@@ -1,10 +1,13 @@
 """Keeps compiled programs between processes."""
 
 import os
+import zlib
 from pathlib import Path
 
 import jax
 from platformdirs import user_cache_path
+
+_ZLIB_START, _ZSTANDARD_START = b"\x78", b"\x28\xb5\x2f\xfd"
 
 
 def enable_compilation_cache() -> None:
@@ -33,15 +36,23 @@ def _remove_damaged_entries(folder: Path) -> None:
     JAX writes an entry in place and never replaces it. One that was cut short, by a full disk or a
     killed process, would otherwise cause a warning and a compilation in every later run.
     """
-    from jax._src.compilation_cache import decompress_executable
-
     stamp, next_stamp = folder / "checked", folder / f"checking-{os.getpid()}"
     last_check = stamp.stat().st_mtime_ns if stamp.exists() else 0
     next_stamp.touch()
     for entry in folder.glob("*-cache"):
         try:
             if entry.stat().st_mtime_ns >= last_check:
-                decompress_executable(entry.read_bytes())
+                _check_whole(entry.read_bytes())
         except Exception:  # zlib and Zstandard each have their own
             entry.unlink(missing_ok=True)
     next_stamp.replace(stamp)
+
+
+def _check_whole(content: bytes) -> None:
+    """Raise if an entry is damaged. One in a format that a later JAX brings passes unchecked."""
+    if content.startswith(_ZSTANDARD_START):
+        import imagecodecs
+
+        imagecodecs.zstd_decode(content)
+    elif content.startswith(_ZLIB_START) or not any(content):
+        zlib.decompress(content)

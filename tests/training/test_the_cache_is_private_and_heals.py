@@ -1,8 +1,9 @@
 import os
+import zlib
 
+import imagecodecs
 import jax
 import pytest
-from jax._src.compilation_cache import compress_executable
 
 from poolcnn import cache
 
@@ -31,12 +32,28 @@ def test_a_folder_that_others_can_write_to_is_not_used(settings, tmp_path):
     assert "jax_compilation_cache_dir" not in settings
 
 
-def test_an_entry_that_was_cut_short_is_removed(settings, tmp_path):
+@pytest.mark.parametrize("compress", [zlib.compress, imagecodecs.zstd_encode])
+@pytest.mark.parametrize("length", [0, 100])
+def test_an_entry_that_was_cut_short_is_removed(settings, tmp_path, compress, length):
     cache.enable_compilation_cache()
     whole, cut = (tmp_path / "programs" / f"jit_{name}-cache" for name in ("whole", "cut"))
     for entry in (whole, cut):
-        entry.write_bytes(compress_executable(bytes(range(256))))
+        entry.write_bytes(compress(bytes(range(256))))
     cache.enable_compilation_cache()
-    os.truncate(cut, 100)
+    os.truncate(cut, length)
     cache.enable_compilation_cache()
     assert (whole.exists(), cut.exists()) == (True, False)
+
+
+def test_an_entry_of_another_format_is_kept(settings, tmp_path):
+    cache.enable_compilation_cache()
+    (tmp_path / "programs/jit_new-cache").write_bytes(b"a later format")
+    cache.enable_compilation_cache()
+    assert (tmp_path / "programs/jit_new-cache").exists()
+
+
+def test_nothing_uses_the_private_modules_of_jax(request):
+    root = request.config.rootpath
+    files = [*(root / "poolcnn").rglob("*.py"), *(root / "theory").rglob("*.py")]
+    assert files
+    assert [file for file in files if "jax._src" in file.read_text("utf-8")] == []
