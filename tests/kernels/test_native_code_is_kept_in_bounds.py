@@ -49,12 +49,36 @@ def test_corners_outside_the_images_read_nothing_else():
     assert_array_equal(cut(images, (4, 4), tuple(corners)), 1)
 
 
-def test_an_unknown_interface_takes_the_portable_path(monkeypatch):
-    images = np.random.default_rng(0).random((23, 9, 9), np.float32)
-    assert "custom_call @poolcnn" in program(images[:22]).as_text()
-    monkeypatch.setattr(xla, "KNOWN_VERSIONS", ())
+@pytest.fixture
+def state_version(tmp_path, monkeypatch):
+    """Makes jaxlib seem to have another version of XLA's call interface."""
+    monkeypatch.setattr(jax.ffi, "include_dir", lambda: tmp_path)
     monkeypatch.setattr(xla, "interface_version", xla.interface_version.__wrapped__)
-    lowered, net = program(images), MODEL.random_network(0)
+    (tmp_path / "xla/ffi/api").mkdir(parents=True)
+    return lambda major, minor: (tmp_path / "xla/ffi/api/c_api.h").write_text(
+        f"#define XLA_FFI_API_MAJOR {major}\n#define XLA_FFI_API_MINOR {minor}\n"
+    )
+
+
+def test_a_later_minor_version_of_the_interface_is_accepted(state_version):
+    state_version(0, 41)
+    assert xla.interface_version() == 41
+
+
+def test_a_missing_header_is_reported(state_version):
+    with pytest.warns(UserWarning, match=r"kernels are unavailable.*c_api\.h"):
+        assert xla.interface_version() is None
+
+
+def test_a_cpu_runs_the_native_kernels():
+    assert "custom_call @poolcnn" in program(np.zeros((22, 9, 9), np.float32)).as_text()
+
+
+def test_another_major_version_takes_the_portable_path_with_a_warning(state_version):
+    images = np.random.default_rng(0).random((23, 9, 9), np.float32)
+    state_version(1, 5)
+    with pytest.warns(UserWarning, match=r"kernels are unavailable.*version 1\.5"):
+        lowered, net = program(images), MODEL.random_network(0)
     assert "custom_call" not in lowered.as_text()
     expected = reference.forward(*net.to_layers(), images)
     assert_allclose(lowered.compile()(net, images), expected, atol=1e-6)

@@ -10,6 +10,7 @@ and then the pieces. A kernel takes the list of the other buffers, and a task's 
 
 import re
 import sys
+import warnings
 from collections.abc import Callable
 from functools import cache
 from pathlib import Path
@@ -22,8 +23,8 @@ from .code import FLOAT, INT, WORD, Code, Value, Variable
 from .machine import loaded
 from .store import machine_code
 
-# The minor versions of the interface whose structures are laid out as below.
-KNOWN_VERSIONS = range(3, 7)
+# The structures are laid out as below from version 0.3 on. A minor version only appends to them.
+_MAJOR, _FIRST_MINOR = 0, 3
 
 _FRAME = {"extension": 8, "api": 16, "context": 24, "operands": 56, "results": 96, "future": 168}
 _LIST_ITEMS, _BUFFER_DATA = 16, 24  # after a list's length; within a buffer
@@ -40,12 +41,26 @@ _lock, _registered = Lock(), set[str]()
 
 @cache
 def interface_version() -> int | None:
-    """The minor version of XLA's interface, or None if it is not one that this file knows."""
+    """The minor version of XLA's interface. None, with a warning, if the kernels cannot use it."""
     header = Path(jax.ffi.include_dir(), "xla/ffi/api/c_api.h")
-    if sys.maxsize < 2**32 or not header.is_file():
-        return None
-    found = re.search(rb"API_MAJOR 0\s.*?API_MINOR (\d+)", header.read_bytes(), re.DOTALL)
-    return int(found[1]) if found and int(found[1]) in KNOWN_VERSIONS else None
+    text = header.read_bytes() if header.is_file() else b""
+    found = re.search(rb"API_MAJOR (\d+).*?API_MINOR (\d+)", text, re.DOTALL)
+    if sys.maxsize < 2**32:
+        cause = "they need a 64-bit Python"
+    elif not found:
+        cause = f"the version of XLA's call interface is not stated in {header}"
+    elif int(found[1]) != _MAJOR or int(found[2]) < _FIRST_MINOR:
+        cause = (
+            f"this jaxlib has version {int(found[1])}.{int(found[2])} of XLA's call interface, and "
+            f"they need {_MAJOR}.x from {_MAJOR}.{_FIRST_MINOR} on; upgrade poolcnn and jax"
+        )
+    else:
+        return int(found[2])
+    warnings.warn(
+        f"poolcnn's CPU kernels are unavailable, so networks run many times slower: {cause}.",
+        stacklevel=1,
+    )
+    return None
 
 
 def register(name: str, write_kernel: Callable[[Code], None]) -> None:
@@ -101,7 +116,7 @@ def _answer_version_query(code: Code, frame: Value) -> None:
     with code.when(extension > 0):  # noqa: SIM117 - the inner test reads what the outer one found
         with code.when(code.load_int(extension + _EXTENSION_TYPE).equals(_METADATA_QUERY)):
             version = code.load(extension + _EXTENSION_METADATA) + _METADATA_VERSION
-            for index, number in enumerate((0, interface_version(), 0)):  # major, minor, traits
+            for index, number in enumerate((_MAJOR, interface_version(), 0)):  # 0: no traits
                 code.store(version + 4 * index, code.constant(number, INT))
             code.leave()
 
