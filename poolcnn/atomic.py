@@ -3,7 +3,6 @@
 import os
 import secrets
 import shutil
-import tempfile
 from contextlib import suppress
 from pathlib import Path
 
@@ -21,8 +20,10 @@ def check_writable(path: PathLike) -> None:
         raise PermissionError(f"{path}: the file is read-only")
     if not target.parent.is_dir():
         raise FileNotFoundError(f"{path}: the folder {Path(path).parent} does not exist")
-    try:
-        tempfile.TemporaryFile(dir=target.parent).close()
+    probe = _partial_beside(target)
+    try:  # Not with `tempfile`, which on Windows retries a denied access two billion times.
+        probe.touch(exist_ok=False)
+        probe.unlink()
     except OSError as error:
         raise OSError(f"{path}: cannot write in that folder: {error.strerror}") from error
 
@@ -31,7 +32,7 @@ def write_atomically(path: PathLike, content: bytes) -> None:
     """Replace the file at `path`. If that fails or is interrupted, the old file stays whole."""
     check_writable(path)
     target = Path(path).resolve()  # write through a symbolic link, not over it
-    partial = target.with_name(f".poolcnn-{secrets.token_hex(8)}.partial")
+    partial = _partial_beside(target)
     _unfinished.add(partial)
     try:
         with partial.open("xb") as file:
@@ -53,3 +54,7 @@ def remove_unfinished() -> None:
     for partial in list(_unfinished):
         with suppress(OSError):  # Windows cannot delete an open file
             partial.unlink()
+
+
+def _partial_beside(target: Path) -> Path:
+    return target.with_name(f".poolcnn-{secrets.token_hex(8)}.partial")

@@ -18,7 +18,7 @@ def note(*lines: object) -> None:
     try:
         for line in lines:
             print(printable(line), file=sys.stderr)
-    except BrokenPipeError:
+    except OSError:  # on Windows, a closed pipe is no BrokenPipeError
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stderr.fileno())
 
 

@@ -3,9 +3,13 @@
 import os
 import subprocess
 import sys
+import tempfile
 import textwrap
+from types import SimpleNamespace
 
 import pytest
+
+from poolcnn.atomic import check_writable
 
 pytestmark = pytest.mark.skipif(os.name != "posix", reason="needs POSIX signals and pipes")
 
@@ -49,3 +53,27 @@ def test_the_work_goes_on_when_nobody_reads_the_notes(command):
     os.close(reading)
     with os.fdopen(writing) as closed:
         assert command("note('one'); note('two')", stderr=closed) == (0, {"model": "new"})
+
+
+def test_the_work_goes_on_when_a_pipe_fails_as_on_windows(command):
+    statements = (
+        "import builtins\n"
+        "def fail(*_, **__): raise OSError(22, 'Invalid argument')\n"
+        "builtins.print = fail; note('one')"
+    )
+    assert command(statements) == (0, {"model": "new"})
+
+
+def test_a_folder_that_denies_access_is_tried_once(tmp_path, monkeypatch):
+    attempts = []
+
+    def deny(path, *_):
+        attempts.append(path)
+        assert len(attempts) == 1
+        raise PermissionError(13, "Access is denied")
+
+    # On Windows, `tempfile` takes a denied access for a name that is in use.
+    monkeypatch.setattr(tempfile, "_os", SimpleNamespace(**vars(os) | {"name": "nt", "open": deny}))
+    monkeypatch.setattr(os, "open", deny)
+    with pytest.raises(OSError, match="model: cannot write in that folder: Access is denied"):
+        check_writable(tmp_path / "model")
