@@ -1,12 +1,10 @@
-import functools
-import http.server
+import hashlib
 import json
 import pickle
-import threading
 
 import numpy as np
-import pooch
 import pytest
+from huggingface_hub import constants
 from numpy.testing import assert_allclose, assert_array_equal
 
 from poolcnn import PoolCNNClassifier
@@ -64,28 +62,23 @@ def test_the_backbone_is_not_trained_and_survives_pickling(sorter, backbone):
         assert_array_equal(sorter.backbone_.weights[name], weights)
 
 
-def test_a_named_backbone_is_fetched_once_and_verified(tmp_path, monkeypatch):
-    (tmp_path / "hub/maker/tiny/resolve").mkdir(parents=True)
-    served, requests = write_backbone(tmp_path / "hub/maker/tiny/resolve/abc"), []
+def test_a_named_backbone_comes_from_the_hubs_cache_and_is_verified(tmp_path, monkeypatch):
+    revision, snapshots = "a" * 40, tmp_path / "models--maker--tiny/snapshots"
+    checksums = dict.fromkeys((sources.CONFIG, sources.WEIGHTS), "")
+    monkeypatch.setattr(sources, "RELEASES", {"maker/tiny": sources.Release(revision, checksums)})
+    monkeypatch.setattr(constants, "HF_HUB_CACHE", str(tmp_path))
+    monkeypatch.setattr(constants, "HF_HUB_OFFLINE", True)
+    snapshots.mkdir(parents=True)
+    write_backbone(snapshots / ("b" * 40))
+    with pytest.raises(OSError, match=r"Cannot download config\.json of maker/tiny.*a folder"):
+        load_backbone("tiny")
 
-    class Handler(http.server.SimpleHTTPRequestHandler):
-        def log_message(self, *_):
-            requests.append(self.path)
-
-    handler = functools.partial(Handler, directory=tmp_path / "hub")
-    checksums = {path.name: pooch.file_hash(path) for path in served.iterdir()}
-    monkeypatch.setattr(sources, "RELEASES", {"maker/tiny": sources.Release("abc", checksums)})
-    monkeypatch.setattr(pooch, "os_cache", lambda name: tmp_path / name)
-    with http.server.HTTPServer(("127.0.0.1", 0), handler) as server:
-        monkeypatch.setenv("HF_ENDPOINT", f"http://127.0.0.1:{server.server_port}")
-        monkeypatch.setenv("NO_PROXY", "127.0.0.1")
-        threading.Thread(target=server.serve_forever, args=(0.01,), daemon=True).start()
-        assert [load_backbone(name).name for name in ("maker/tiny", "tiny")] == ["maker/tiny"] * 2
-        assert len(requests) == 2
-        checksums["config.json"] = "0" * 64
-        with pytest.raises(ValueError, match="does not match"):
-            load_backbone("tiny")
-        server.shutdown()
+    for path in write_backbone(snapshots / revision).iterdir():
+        checksums[path.name] = hashlib.sha256(path.read_bytes()).hexdigest()
+    assert [load_backbone(name).name for name in ("maker/tiny", "tiny")] == ["maker/tiny"] * 2
+    checksums[sources.WEIGHTS] = "0" * 64
+    with pytest.raises(ValueError, match="does not match"):
+        load_backbone("tiny")
 
 
 @pytest.mark.parametrize(

@@ -1,12 +1,12 @@
 """Where a backbone comes from: a folder, or Hugging Face at a fixed revision."""
 
 import dataclasses
+import hashlib
 import json
 import os
 from pathlib import Path
 from typing import NamedTuple
 
-import pooch
 import safetensors.numpy
 
 from .backbone import Backbone, import_runtime
@@ -53,19 +53,29 @@ def load_backbone(source: bool | str | os.PathLike[str]) -> Backbone:
 
 
 def _fetched(name: str) -> Path:
+    """The folder of a release in Hugging Face's cache."""
+    try:
+        from huggingface_hub import hf_hub_download
+    except ImportError:
+        raise ImportError(
+            'Fetching a backbone needs an extra; run: pip install "poolcnn[pretrained]"'
+        ) from None
     release = RELEASES[name]
-    hub = os.environ.get("HF_ENDPOINT", "https://huggingface.co").rstrip("/")
-    address = f"{hub}/{name}/resolve/{release.revision}/"
-    cache = pooch.os_cache("poolcnn") / "backbones" / release.revision
     for file, checksum in release.checksums.items():
         try:
-            pooch.retrieve(address + file, f"sha256:{checksum}", file, cache)
-        except OSError as error:
+            path = Path(hf_hub_download(name, file, revision=release.revision))
+        except Exception as error:  # those of its HTTP client share no class with its own
+            cause = " ".join(str(error).split())
             raise OSError(
-                f"Cannot download {address}{file} ({type(error).__name__}). Without a network, "
+                f"Cannot download {file} of {name} from Hugging Face ({cause}). Without a network, "
                 f"save {CONFIG} and {WEIGHTS} from there in a folder, and name that folder."
             ) from error
-    return cache
+        if hashlib.sha256(path.read_bytes()).hexdigest() != checksum:
+            raise ValueError(
+                f"{path.resolve()}: its SHA-256 does not match that of {file} in {name}; delete "
+                "the file to fetch it again."
+            )
+    return path.parent
 
 
 def _read(folder: Path, name: str) -> Backbone:
