@@ -11,7 +11,7 @@ from ..kernels.meshes import keeps_batch_sharding
 from .grids import Grid, pooled_shape, shape_of
 from .kinds import AveragePool, Conv, Layer, MaxPool, Subsample
 from .output import reduced_scores
-from .weights import check_filter, check_output_weights
+from .weights import check_filter, check_output_weights, in_native_order
 
 
 def conv_layer(
@@ -33,7 +33,7 @@ def conv_layer(
         >>> poolcnn.conv_layer(x, np.ones((2, 2, 1, 1)), bias=[-4])[0, :, :, 0].tolist()
         [[2.0, 0.0], [1.0, 0.0]]
     """
-    kernel, bias = jnp.asarray(kernel), jnp.asarray(bias)
+    kernel, bias = _as_array(kernel), _as_array(bias)
     x = _checked(x, kernel, bias)
     check_filter(kernel, bias, x.shape[3])
     return _applied(Conv(kernel, bias, whole("dilation", dilation)), x)
@@ -83,7 +83,7 @@ def global_max(
         >>> poolcnn.global_max(np.arange(9).reshape(1, 3, 3, 1), [10], bounds=(2, 2)).tolist()
         [40.0]
     """
-    weights = jnp.asarray(weights)
+    weights = _as_array(weights)
     x = _checked(x, weights)
     check_output_weights("weights", weights, x.shape[3])
     rows, columns = bounds_within(bounds, shape_of(x))
@@ -104,8 +104,12 @@ def _largest_score(weights: Array, x: Array) -> Array:
     return reduced_scores(swap(x), weights, "max")
 
 
+def _as_array(values: ArrayLike) -> Array:
+    return jnp.asarray(in_native_order(values))
+
+
 def _checked(x: ArrayLike, *weights: Array) -> Array:
-    x = jnp.asarray(x)
+    x = _as_array(x)
     if x.ndim != 4 or 0 in x.shape[1:]:
         raise ValueError(f"x must have shape (N, H, W, C), got {x.shape}; grey is x[..., None]")
     return x.astype(jnp.result_type(x, *weights, jnp.float32))

@@ -31,9 +31,21 @@ def is_random_start(weights: Weights) -> bool:
         return bool((np.asarray(weights, np.float64) / _START_UNIT % 2 == 1).all())
 
 
+def in_native_order(tree: Any) -> Any:
+    """The tree with its NumPy arrays in this machine's byte order. `jax.jit` misreads others."""
+
+    def is_swapped(leaf: Any) -> bool:
+        return isinstance(leaf, np.ndarray) and not leaf.dtype.isnative
+
+    def native(leaf: Any) -> Any:
+        return leaf.astype(leaf.dtype.newbyteorder()) if is_swapped(leaf) else leaf
+
+    return jax.tree.map(native, tree) if any(map(is_swapped, jax.tree.leaves(tree))) else tree
+
+
 def as_weights(values: Any) -> Weights:
     """A floating array that nothing else can change. NumPy stays NumPy, and keeps its float64."""
-    weights = values if isinstance(values, jax.Array) else np.array(values)
+    weights = values if isinstance(values, jax.Array) else in_native_order(np.array(values))
     return weights if weights.dtype.kind == "f" else weights.astype(np.float32)
 
 

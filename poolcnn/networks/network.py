@@ -25,6 +25,7 @@ from ..layers.weights import (
     as_weights,
     check_output_weights,
     glorot_limit,
+    in_native_order,
     is_random_start,
 )
 from .forward import map_shapes, run_layers
@@ -148,16 +149,16 @@ class Network:
         images = _as_array(images)
         self.check_images(images.shape)
         if _is_traced(self, images) or is_on_devices(images):
-            return _outputs(self, images)
+            return _outputs(in_native_order(self), images)
         return in_chunks(_first_outputs, _ready(self), np.asarray(images))
 
     def features(self, images: ArrayLike) -> Array:
         """The whole last feature map, (N, h, w, k)."""
-        return _features(self, _as_array(images))
+        return _features(in_native_order(self), _as_array(images))
 
     def score_map(self, images: ArrayLike) -> Array:
         """The scores before bounds and reduction: (N, h, w), or (N, h, w, classes)."""
-        return _score_map(self, _as_array(images))
+        return _score_map(in_native_order(self), _as_array(images))
 
     def __repr__(self) -> str:
         try:
@@ -225,11 +226,12 @@ def _ready(net: Network) -> Network:
     ]
     if net not in _readied or _readied[net][0] != state:
         layers = tuple(each.trimmed() if isinstance(each, Conv) else each for each in net.layers)
-        _readied[net] = state, jax.device_put(replace(net, layers=layers))
+        _readied[net] = state, jax.device_put(in_native_order(replace(net, layers=layers)))
     return _readied[net][1]
 
 
 def _as_array(images: ArrayLike) -> Any:
+    images = in_native_order(images)
     return images if hasattr(images, "shape") else jnp.asarray(images)
 
 

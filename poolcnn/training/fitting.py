@@ -14,6 +14,7 @@ from jax import Array
 from jax.typing import ArrayLike
 
 from ..kernels.platforms import on_cpu
+from ..layers.weights import in_native_order
 from ..networks.forward import largest_map
 from ..networks.network import Network
 from ..threads import in_threads
@@ -57,8 +58,8 @@ def train(
 ) -> tuple[Net, History]:
     """Train a network, and return one of the same architecture with its history.
 
-    Only a random start (`Network.is_untrained`) is scaled and normalised. Anything else starts from
-    the function that it has, whatever the loss and the targets are.
+    Unless `batch_norm` or `scale_init` is set, only a random start (`Network.is_untrained`) is
+    scaled and normalised. Anything else starts from the function that it has.
 
     Args:
         net: A `Network`, or any pytree that maps a batch of images to outputs when it is called.
@@ -114,7 +115,7 @@ def train_many(
     rngs, devices = _generator(key).spawn(len(nets)), jax.local_devices()
     samples = [_sample(nets[0], images, targets, recipe, device) for device in devices]
     size = _group_size(nets, (recipe.batch_size, *samples[0].image_shape), devices)
-    # Only untrained networks are normalised, so they cannot share a program with the others.
+    # By default only untrained networks are normalised, so they get programs of their own.
     untrained = np.array([isinstance(net, Network) and net.is_untrained for net in nets])
     kinds = np.flatnonzero(untrained).tolist(), np.flatnonzero(~untrained).tolist()
     groups = [kind[first : first + size] for kind in kinds for first in range(0, len(kind), size)]
@@ -169,7 +170,7 @@ def _sample(
     net: Trainable, images: ArrayLike, targets: ArrayLike, recipe: Recipe, device: Any = None
 ) -> Sample:
     """Check a user's images and targets against the network, and store them."""
-    images, targets = np.asarray(images), np.asarray(targets)
+    images, targets = in_native_order(np.asarray(images)), np.asarray(targets)
     check_trainable(net)
     dtype = jnp.result_type(*jax.tree.leaves(parted(net)[0]))
     if isinstance(net, Network):

@@ -20,10 +20,10 @@ class Recipe:
         schedule: "one-cycle" (up for a fifth of the steps, then down to zero) or "constant".
         weight_decay: AdamW's decay.
         batch_norm: Normalise pre-activations over each batch. The normalisation is folded into
-            the weights at the end, so the result is a plain network. It applies only to an
-            untrained network, as does `scale_init`, since both change the function.
+            the weights at the end, so the result is a plain network. This changes the function,
+            so None applies it only to a random start (`Network.is_untrained`).
         scale_init: Before the first step, centre and scale every channel on the data, so that
-            none starts dead.
+            none starts dead. None likewise applies this only to a random start.
         shift: Move each image by up to this many pixels each way, repeating its border.
         mirror: Mirror half of the images from left to right.
         restarts: How many starts to race. The one with the lowest training loss is kept.
@@ -36,8 +36,8 @@ class Recipe:
     learning_rate: float = 0.02
     schedule: str = "one-cycle"
     weight_decay: float = 0.0
-    batch_norm: bool = True
-    scale_init: bool = True
+    batch_norm: bool | None = None
+    scale_init: bool | None = None
     shift: int = 0
     mirror: bool = False
     restarts: int = 1

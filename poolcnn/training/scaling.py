@@ -5,6 +5,7 @@ from dataclasses import replace
 import numpy as np
 from jax.typing import ArrayLike
 
+from ..layers.weights import in_native_order
 from ..networks.network import Network, check_network
 from .normalization import fold, moments_on
 
@@ -29,7 +30,7 @@ def scale_init(net: Network, images: ArrayLike) -> Network:
         [True, True]
     """
     check_network(net)
-    images = np.asarray(images)
+    net, images = in_native_order((net, np.asarray(images)))
     net.check_images(images.shape)
     if not len(images) or not np.isfinite(images).all():
         raise ValueError("images must hold at least one image, and no NaN or infinity")

@@ -13,6 +13,7 @@ from jax import Array
 from jax.flatten_util import ravel_pytree
 from jax.typing import ArrayLike
 
+from ..layers.weights import in_native_order
 from ..networks.network import Network
 from .losses import Loss
 from .normalization import fold, moments_on, normalized_outputs
@@ -73,8 +74,8 @@ def start(
 ) -> State:
     """The state before the first step. Call this outside `jit` and `vmap`.
 
-    Only an untrained `Network` is scaled and normalised. Any other network, and any other
-    callable pytree, starts from the function that it has.
+    Unless `batch_norm` or `scale_init` is set, only an untrained `Network` is scaled and
+    normalised. Anything else starts from the function that it has.
 
     Args:
         net: A `Network`, or any pytree that maps a batch of images to outputs when it is called.
@@ -93,11 +94,18 @@ def start(
         >>> print(((net(images) >= 0.5) == labels).mean() > 0.9)
         True
     """
-    recipe, batch_norm = resolved(recipe, settings, optimizer), False
+    recipe = resolved(recipe, settings, optimizer)
     check_trainable(net)
-    if isinstance(net, Network) and net.is_untrained:
-        batch_norm = recipe.batch_norm
-        if recipe.scale_init:  # normalisation scales the channels by itself
+    is_untrained = isinstance(net, Network) and net.is_untrained
+    batch_norm = is_untrained if recipe.batch_norm is None else recipe.batch_norm
+    scaled = is_untrained if recipe.scale_init is None else recipe.scale_init
+    if batch_norm or scaled:
+        if not isinstance(net, Network):
+            raise ValueError(
+                f"batch_norm and scale_init need a Network, got a {type(net).__name__}; leave "
+                "them out"
+            )
+        if scaled:  # normalisation scales the channels by itself
             net = with_gentle_output(net) if batch_norm else scale_init(net, images)
     weights, other_leaves = parted(net)
     one_cycle = recipe.schedule == "one-cycle" and not optimizer
@@ -109,12 +117,16 @@ def start(
     return State(weights, moments, np.int32(0), np.int32(recipe.steps), rate, method)
 
 
-@jax.jit
-def step(state: State, images: Array, targets: Array) -> tuple[State, Array]:
+def step(state: State, images: ArrayLike, targets: ArrayLike) -> tuple[State, Array]:
     """One optimiser step on a batch: the new state, and the mean loss before the step.
 
     `targets` are shaped like the outputs. After the recipe's steps a one-cycle rate stays at zero.
     """
+    return _step(state, in_native_order(images), in_native_order(targets))
+
+
+@jax.jit
+def _step(state: State, images: Array, targets: Array) -> tuple[State, Array]:
     method = state.method
 
     def objective(weights: Any) -> Array:
@@ -150,7 +162,7 @@ def finish(state: State, batches: Iterable[ArrayLike]) -> Any:
     net = joined(jax.tree.map(np.array, state.weights), state.method.other_leaves)
     if not state.method.batch_norm:
         return net
-    moments = [moments_on(state.weights, images) for images in batches]
+    moments = [moments_on(state.weights, in_native_order(images)) for images in batches]
     if not moments:
         raise ValueError("batches is empty, but batch normalisation needs one; pass [images]")
     return fold(net, moments)

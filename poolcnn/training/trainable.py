@@ -7,6 +7,7 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 
+from ..layers.weights import in_native_order
 from ..networks.network import Network, check_network
 
 Trainable = Callable[[Any], Any]
@@ -26,7 +27,7 @@ def check_trainable(net: object) -> None:
 
 def parted(net: Trainable) -> tuple[Any, tuple]:
     """The tree with only its weights, and the leaves that training leaves alone, by position."""
-    leaves, structure = jax.tree.flatten(net)
+    leaves, structure = jax.tree.flatten(in_native_order(net))
     weights = [_computable(leaf) if _is_weights(leaf) else None for leaf in leaves]
     others = [(i, _Constant(leaf)) for i, leaf in enumerate(leaves) if not _is_weights(leaf)]
     return jax.tree.unflatten(structure, weights), (structure, *others) if others else ()

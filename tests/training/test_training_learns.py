@@ -63,6 +63,21 @@ def test_a_trained_network_starts_from_its_function_whatever_the_task(loss, rela
     assert_allclose(again(images), trained(images), atol=1e-5)
 
 
+@pytest.mark.parametrize("setting", ["batch_norm", "scale_init"])
+def test_a_setting_that_is_given_applies_to_any_network(setting):
+    images, _ = bars(32)
+    faint = jax.tree.map(lambda weights: weights / 3, NET)
+
+    def begun(net, **settings):
+        return poolcnn.training.finish(poolcnn.training.start(net, images, **settings), [images])
+
+    assert_array_equal(flat(begun(faint)), flat(faint))
+    assert faint.features(images).std() < 0.05
+    assert begun(faint, **{setting: True}).features(images).std() > 0.3
+    with pytest.raises(ValueError, match="need a Network"):
+        begun(jax.tree_util.Partial(lambda net, x: net(x), NET), **{setting: True})
+
+
 def test_only_a_random_start_counts_as_untrained():
     assert all(MODEL.random_network(seed).is_untrained for seed in range(200))
     assert MODEL.to_network(MODEL.init(KEY, np.zeros((1, 8, 8)))).is_untrained
