@@ -9,8 +9,11 @@ import pytest
 from numpy.testing import assert_allclose
 
 from poolcnn import FAMILIES, Network, export_onnx
+from poolcnn.classifier.inputs import onnx_resizing
 from poolcnn.classifier.inputs.preprocessing import Preprocessing
+from poolcnn.classifier.inputs.resizing import letterbox, resize
 from poolcnn.classifier.model.link import Link
+from poolcnn.onnx_graph import Graph
 
 from .builders import assembled, random_classifier
 from .samples import fitted, noise
@@ -38,6 +41,25 @@ def test_every_family_agrees_at_any_image_size(tmp_path, family):
     batches = [noise(4, *size, 3) / 255 for size in sizes]
     metadata = assert_same_answers(classifier, tmp_path / "a.onnx", *batches)
     assert json.loads(metadata["classes"]) == ["007", "crème", "z"]
+
+
+@pytest.mark.parametrize("size", [(2, 9000), (9000, 2), (130, 130)])
+@pytest.mark.parametrize("framed", [False, True])
+def test_no_tensor_of_the_resizing_outgrows_the_image(size, framed):
+    graph, image = Graph(), noise(1, *size, 1) / np.float32(255)
+    if framed:
+        onnx_resizing.letterboxed(graph, "x", graph("Identity", size), (64, 64))
+        expected = letterbox(image, (64, 64))
+    else:
+        halves = (size[0] // 2, size[1] // 2)
+        onnx_resizing.resized(graph, "x", graph("Identity", size), graph("Identity", halves))
+        expected = resize(image, halves)
+    model = graph.model({"x": ("f4", (1, 1, *size))}, {})
+    model.graph.output.extend(onnx.ValueInfoProto(name=node.output[0]) for node in graph.nodes)
+    session = onnxruntime.InferenceSession(model.SerializeToString())
+    tensors = session.run(None, {"x": image.transpose(0, 3, 1, 2)})
+    assert_allclose(tensors[-1][0, 0], expected[0, ..., 0], atol=1e-5)
+    assert max(tensor.size for tensor in tensors) < 3 * image.size
 
 
 def test_dilations_and_windows_cut_by_the_border_agree(tmp_path):

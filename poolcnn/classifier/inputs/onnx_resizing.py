@@ -8,18 +8,18 @@ from ...onnx_graph import Graph
 
 
 def resized(graph: Graph, x: str, size: str, content: str) -> str:
-    """`resizing.resize`, from the pair of sides `size` to the pair `content`."""
-    matrices = []
+    """`resizing.resize`, from the pair of sides `size` to the pair `content`.
+
+    Runtimes disagree on the `Resize` operator, so this weighs the pixels itself.
+    """
     for axis in (0, 1):
-        old, new = graph("Gather", size, axis), graph("Gather", content, axis)
-        targets = graph("Unsqueeze", graph("Range", 0, new, 1), [1])
-        matrices.append(_filter_matrix(graph, old, new, targets)[0])
-    return _resized(graph, x, *matrices)
-
-
-def _resized(graph: Graph, x: str, rows: str, columns: str) -> str:
-    """Runtimes disagree on the `Resize` operator, so this multiplies by two matrices instead."""
-    return graph("MatMul", graph("MatMul", rows, x), graph("Transpose", columns, perm=[1, 0]))
+        sources, weights = _filter(
+            graph, graph("Gather", size, axis), graph("Gather", content, axis)
+        )
+        rows = graph("Gather", x, sources, axis=2)  # (N, C, new, taps, W)
+        x = graph("Squeeze", graph("MatMul", graph("Unsqueeze", weights, [1]), rows), [3])
+        x = graph("Transpose", x, perm=[0, 1, 3, 2])
+    return x
 
 
 def letterboxed(graph: Graph, x: str, size: str, frame: Shape) -> tuple[str, str]:
@@ -30,42 +30,55 @@ def letterboxed(graph: Graph, x: str, size: str, frame: Shape) -> tuple[str, str
     for own, other, other_frame in zip(sides, sides[::-1], frame[::-1], strict=True):
         doubled = graph("Add", graph("Mul", own, 2 * other_frame), other)
         scaled.append(graph("Max", graph("Div", doubled, graph("Mul", other, 2)), 1))
-    matrices, masks, content = [], [], []
-    for axis, other_axis in ((0, 1), (1, 0)):
-        other_fits = graph("LessOrEqual", scaled[other_axis], frame[other_axis])
-        fitted = graph("Where", other_fits, frame[axis], scaled[axis])
-        margin = graph("Div", graph("Sub", frame[axis], fitted), 2)
-        targets = graph("Sub", np.arange(frame[axis])[:, None], margin)
-        matrix, mask = _filter_matrix(graph, sides[axis], fitted, targets)
-        matrices.append(matrix)
-        masks.append(mask)
-        content.append(graph("Reshape", fitted, [1]))
-    x = _resized(graph, x, *matrices)
+    fitted = [
+        graph("Where", graph("LessOrEqual", scaled[other], frame[other]), frame[axis], scaled[axis])
+        for axis, other in ((0, 1), (1, 0))
+    ]
+    content = graph("Concat", *(graph("Reshape", side, [1]) for side in fitted), axis=0)
+    x = resized(graph, x, size, content)
 
-    # The margin is 0 so far, and gets the mean of the rest.
-    inside = graph("Mul", masks[0], graph("Transpose", masks[1], perm=[1, 0]))
-    mean = graph("Div", graph("ReduceMean", x, [2, 3]), graph("ReduceMean", inside, [0, 1]))
-    x = graph("Add", x, graph("Mul", mean, graph("Sub", 1.0, inside)))
-    return x, graph("Concat", *content, axis=0)
+    mean, masks = graph("ReduceMean", x, [2, 3]), []
+    for axis, side in enumerate(fitted):
+        margin = graph("Div", graph("Sub", frame[axis], side), 2)
+        sources = graph("Sub", np.arange(frame[axis]), margin)
+        x = graph("Gather", x, _clipped(graph, sources, side), axis=2 + axis)
+        masks.append(_is_within(graph, sources, side))
+    inside = graph("Mul", graph("Unsqueeze", masks[0], [1]), masks[1])
+    x = graph("Add", graph("Mul", x, inside), graph("Mul", mean, graph("Sub", 1.0, inside)))
+    return x, content
 
 
-def _filter_matrix(graph: Graph, old: str, new: str, targets: str) -> tuple[str, str]:
-    """The weights (T, old) that give the pixels `targets` (T, 1) of a side resized to `new`.
+def _filter(graph: Graph, old: str, new: str) -> tuple[str, str]:
+    """For each pixel of a side resized to `new`, its old pixels and their weights, (new, taps).
 
-    The second result (T, 1) is 1 for targets on that side, and 0 for a margin. Positions are whole
-    multiples of 1 / (2 · old · new), so that a runtime with coarse floats still gets them right.
+    Positions are whole multiples of 1 / (2 · old · new), so that a runtime with coarse floats still
+    gets them right.
     """
 
     def centres(indices: str, spacing: str) -> str:
         return graph("Mul", graph("Add", graph("Mul", indices, 2), 1), spacing)
 
-    def positive_part(whole: str) -> str:
-        return graph("Cast", graph("Max", whole, 0), to=TensorProto.FLOAT)
-
-    offsets = graph("Sub", centres(targets, old), centres(graph("Range", 0, old, 1), new))
+    radius = graph("Mul", graph("Max", old, new), 2)
+    targets = centres(graph("Unsqueeze", graph("Range", 0, new, 1), [1]), old)
+    lowest = graph("Max", graph("Add", graph("Sub", targets, radius), new), 0)
+    taps = graph("Div", graph("Add", radius, graph("Sub", new, 1)), new)
+    sources = graph("Add", graph("Div", lowest, graph("Mul", new, 2)), graph("Range", 0, taps, 1))
+    offsets = graph("Sub", targets, centres(sources, new))
     distances = graph("Max", offsets, graph("Sub", 0, offsets))
-    weights = positive_part(graph("Sub", graph("Mul", graph("Max", old, new), 2), distances))
-    depth = graph("Min", graph("Add", targets, 1), graph("Sub", new, targets))
-    mask = positive_part(graph("Min", depth, 1))
-    totals = graph("Max", graph("ReduceSum", weights, [1]), 1.0)
-    return graph("Mul", weights, graph("Div", mask, totals)), mask
+    weights = _positive_part(graph, graph("Sub", radius, distances))
+    weights = graph("Mul", weights, _is_within(graph, sources, old))
+    return _clipped(graph, sources, old), graph("Div", weights, graph("ReduceSum", weights, [1]))
+
+
+def _clipped(graph: Graph, indices: str, length: str) -> str:
+    return graph("Min", graph("Max", indices, 0), graph("Sub", length, 1))
+
+
+def _is_within(graph: Graph, indices: str, length: str) -> str:
+    """1.0 for the indices from 0 to below `length`, and 0.0 for the others."""
+    depth = graph("Min", graph("Add", indices, 1), graph("Sub", length, indices))
+    return _positive_part(graph, graph("Min", depth, 1))
+
+
+def _positive_part(graph: Graph, whole: str) -> str:
+    return graph("Cast", graph("Max", whole, 0), to=TensorProto.FLOAT)
