@@ -76,10 +76,88 @@ def test_a_stack_that_may_be_channels_or_pages_is_explained(tmp_path, batches):
         read_image(tmp_path / "a.tif")
 
 
-def test_a_fourth_channel_that_is_marked_as_transparency_is_explained(tmp_path):
-    tifffile.imwrite(tmp_path / "a.tif", np.dstack([DEEP, PLANES[0]]), photometric="rgb")
+@pytest.mark.parametrize("saturates", [False, True])
+@pytest.mark.parametrize("colours", [DEEP, (DEEP // 64).astype("u1")])
+def test_a_fourth_channel_that_is_marked_as_transparency_is_explained(tmp_path, colours, saturates):
+    pixels = colours[..., [0, 1, 2, 0]]
+    pixels[0, 0] = saturates * np.iinfo(pixels.dtype).max
+    tifffile.imwrite(tmp_path / "a.tif", pixels, photometric="rgb")
     with pytest.raises(ValueError, match=r"a\.tif.*last channel is marked as transparency"):
         read_image(tmp_path / "a.tif")
+
+
+def test_true_transparency_in_a_tiff_lies_over_white(tmp_path):
+    pixels = np.array([[[0, 0, 0, 255], [0, 0, 0, 51], [0, 0, 0, 0]]], "u1")
+    assert_allclose(read_image(write_image(tmp_path / "a.tif", pixels))[0, :, 0], [0, 0.8, 1])
+
+
+@pytest.mark.parametrize(
+    ("photometric", "tags", "message"),
+    [
+        ("cfa", [], "raw data"),
+        ("minisblack", [(50706, "B", 4, (1, 4, 0, 0))], "raw data"),  # DNGVersion
+        ("palette", [], "begins with a preview"),
+    ],
+)
+def test_a_preview_never_stands_in_for_the_picture(tmp_path, photometric, tags, message):
+    colormap = np.ones((3, 256), "u2") if photometric == "palette" else None
+    with tifffile.TiffWriter(tmp_path / "a.tif") as file:
+        file.write(noise(5, 6, 3), subfiletype=1, subifds=1, extratags=tags, metadata=None)
+        file.write(noise(20, 24), photometric=photometric, colormap=colormap, metadata=None)
+    with pytest.raises(ValueError, match=rf"a\.tif.*{message}"):
+        read_image(tmp_path / "a.tif")
+
+
+def test_a_file_of_an_ome_set_is_read_alone(tmp_path):
+    planes = "".join(
+        f'<TiffData FirstC="{c}" IFD="0" PlaneCount="1">'
+        f'<UUID FileName="{c}.ome.tif">urn:uuid:{c}</UUID></TiffData>'
+        for c in range(2)
+    )
+    for c in range(2):
+        description = (
+            f'<?xml version="1.0"?><OME UUID="urn:uuid:{c}"><Image><Pixels DimensionOrder="XYCZT" '
+            f'Type="uint16" SizeX="24" SizeY="20" SizeC="2" SizeZ="1" SizeT="1">{planes}</Pixels>'
+            "</Image></OME>"
+        )
+        tifffile.imwrite(
+            tmp_path / f"{c}.ome.tif", PLANES[c], description=description, metadata=None
+        )
+    for c in range(2):
+        assert_allclose(read_image(tmp_path / f"{c}.ome.tif"), PLANES[c] / 65535, atol=1e-6)
+
+
+@pytest.mark.parametrize(
+    ("stored", "options", "claims"),
+    [
+        (np.zeros((16, 16)), {}, {"ImageWidth": 15_000, "ImageLength": 15_000}),
+        (noise(2, 16, 16, 3), {"volumetric": True}, {"ImageDepth": 2_000_000}),
+        (noise(16, 16), {"tile": (16, 16)}, {"TileWidth": 2**16, "TileLength": 2**16}),
+    ],
+)
+def test_the_decoded_bytes_are_limited(tmp_path, stored, options, claims):
+    tifffile.imwrite(tmp_path / "a.tif", stored, compression="zlib", metadata=None, **options)
+    with tifffile.TiffFile(tmp_path / "a.tif", mode="r+") as file:
+        for name, value in claims.items():
+            file.pages[0].tags[name].overwrite(value)
+    with pytest.raises(ValueError, match=r"a\.tif.*GiB, and the limit is 1 GiB"):
+        read_header(tmp_path / "a.tif")
+
+
+@pytest.mark.parametrize("channels", [1, 2, 3, 4])
+@pytest.mark.parametrize(
+    ("bits", "dtype", "container"),
+    [(12, "u2", "jp2"), (16, "u2", "j2k"), (12, "i2", "j2k"), (20, "u4", "jp2")],
+)
+def test_deep_jpeg_2000_reaches_white(tmp_path, bits, dtype, container, channels):
+    expected, white = np.resize([0, 0.2, 1], (6, 6)), 2**bits - 1
+    colours = 3 if channels > 2 else 1
+    levels = np.dstack([expected] * colours + [np.ones((6, 6))] * (channels - colours)) * white
+    pixels = (levels.round() - (dtype == "i2") * 2 ** (bits - 1)).astype(dtype)
+    content = imagecodecs.jpeg2k_encode(pixels, 0, bitspersample=bits, codecformat=container)
+    (tmp_path / "a.jp2").write_bytes(content)
+    image = np.atleast_3d(read_image(tmp_path / "a.jp2"))
+    assert_allclose(image, np.dstack([expected] * colours), atol=2e-5)
 
 
 def test_a_thumbnail_before_the_picture_is_passed_over(tmp_path):

@@ -1,5 +1,6 @@
 """What a decoder hands over, and the steps from there to the pixels that a viewer shows."""
 
+import math
 from collections.abc import Callable
 from dataclasses import dataclass
 from typing import NamedTuple
@@ -9,6 +10,8 @@ from PIL import Image
 
 from ...checks import Shape
 from .profiles import to_srgb
+
+MAX_PIXELS, MAX_BYTES = 250_000_000, 2**30
 
 
 class Header(NamedTuple):
@@ -55,6 +58,22 @@ class Opened(NamedTuple):
     decode: Callable[[int | None], Decoded]
 
 
+def check_size(header: Header) -> None:
+    """Refuse an image that is too large, before it is decoded."""
+    pixels = math.prod(header.shape)
+    if pixels * max(header.channels / 3, 1) > MAX_PIXELS:
+        raise ValueError(f"it has more than the limit of {MAX_PIXELS:,} pixels")
+    check_bytes(pixels * header.channels * header.dtype.itemsize)
+
+
+def check_bytes(count: int) -> None:
+    """Refuse to decode more than `MAX_BYTES`."""
+    if count > MAX_BYTES:
+        raise ValueError(
+            f"it decodes to {count / 2**30:,.2f} GiB, and the limit is {MAX_BYTES >> 30} GiB"
+        )
+
+
 def has_own_scale(dtype: np.dtype) -> bool:
     """Whether the type says which value is white."""
     return dtype.kind == "b" or (dtype.kind == "u" and dtype.itemsize <= 2)
@@ -63,6 +82,15 @@ def has_own_scale(dtype: np.dtype) -> bool:
 def white_of(dtype: np.dtype) -> int:
     """The largest value of an integer type, and 1 for the others."""
     return int(np.iinfo(dtype).max) if dtype.kind in "iu" else 1
+
+
+def in_full_range(pixels: np.ndarray, bits: int) -> np.ndarray:
+    """Stretch 1 to 15 bits to the 8 or 16 that hold them."""
+    pixels = pixels.astype(np.uint8) if pixels.dtype.kind == "b" else pixels
+    if not has_own_scale(pixels.dtype) or bits == 8 * pixels.itemsize:
+        return pixels
+    levels = np.linspace(0, white_of(pixels.dtype), 2**bits)
+    return np.rint(levels).astype(pixels.dtype)[pixels]
 
 
 def upright_shape(height: int, width: int, orientation: int) -> Shape:

@@ -2,7 +2,6 @@
 
 import contextlib
 import io
-import math
 import os
 import threading
 from collections.abc import Iterator
@@ -11,12 +10,10 @@ from typing import BinaryIO
 import numpy as np
 from PIL import Image, ImageFile
 
-from .decoded import Header, Opened, has_own_scale, white_of
+from .decoded import Header, Opened, check_size, has_own_scale, white_of
 from .pillow import open_file, open_image
 
 Picture = str | os.PathLike | Image.Image | io.BytesIO
-
-MAX_PIXELS = 250_000_000
 
 _TIFF_STARTS = (b"II*\0", b"MM\0*", b"II+\0", b"MM\0+")
 _loading = threading.Lock()  # one Pillow image may be in `X` twice, and so in two threads
@@ -39,7 +36,8 @@ def read_image(path: str | os.PathLike[str], *, at_least: int | None = None) -> 
 
     Raises:
         OSError: If the file cannot be opened.
-        ValueError: If it is broken, is of another format, or has more than 250 million pixels.
+        ValueError: If it is broken, is of another format, has more than 250 million pixels, or
+            decodes to more than 1 GiB.
     """
     pixels = read_pixels(path, at_least)
     white = white_of(pixels.dtype) if has_own_scale(pixels.dtype) else 1
@@ -96,8 +94,7 @@ def _opened(picture: Picture) -> Iterator[Opened]:
             source = io.BytesIO(picture.getvalue()) if isinstance(picture, io.BytesIO) else picture
         try:
             opened = _open(source)
-            if math.prod(opened.header.shape) * max(opened.header.channels / 3, 1) > MAX_PIXELS:
-                raise ValueError(f"it has more than the limit of {MAX_PIXELS:,} pixels")
+            check_size(opened.header)
             yield opened
         except Exception as error:  # Decoders raise many types on damaged files.
             raise ValueError(f"{name_of(picture)}: cannot read the image: {error}") from None

@@ -7,7 +7,7 @@ from typing import BinaryIO
 import numpy as np
 from PIL import ExifTags, Image
 
-from .decoded import Decoded, Header, Opened, upright_shape
+from .decoded import Decoded, Header, Opened, in_full_range, upright_shape
 from .profiles import to_srgb
 
 FORMATS = "PNG, JPEG, TIFF, BMP, WebP, GIF, AVIF, HEIC, JPEG 2000, PGM, PPM"
@@ -16,6 +16,7 @@ _COMMON, _RARE = ("PNG", "JPEG", "BMP", "GIF", "PPM"), ("WEBP", "AVIF", "JPEG200
 _DEEP_GREY = {"I": "i4", "F": "f4"} | dict.fromkeys(("I;16", "I;16B", "I;16L", "I;16N"), "u2")
 _GREY = ("1", "L", "LA", "La", *_DEEP_GREY)
 _JPEG_END = b"\xff\xd9"
+_CODESTREAM, _DEPTH_OFFSET = b"\xff\x4f\xff\x51", 42  # of JPEG 2000: its start, and its first depth
 
 
 def open_file(file: BinaryIO) -> Opened:
@@ -33,19 +34,35 @@ def open_file(file: BinaryIO) -> Opened:
                 return mended
             raise
 
-    def decode_deep_png(_: int | None) -> Decoded:
-        import imagecodecs  # Pillow cuts colour to 8 bits
+    if image.format == "PNG" and start[24] == 16:  # bytes 24 and 25 are its depth and colour type
+        return _open_deep(file, image, 3 if start[25] & 2 else 1, bits=16)
+    if image.format == "JPEG2000" and image.mode != "CMYK":
+        file.seek(0)
+        content = file.read()
+        # The highest bit marks signed values, and the others hold the number of bits less one.
+        if (depth := content[content.index(_CODESTREAM) + _DEPTH_OFFSET] % 128) >= 8:
+            return _open_deep(file, image, opened.header.channels, bits=depth + 1)
+    return Opened(opened.header, decode)
+
+
+def _open_deep(file: BinaryIO, image: Image.Image, channels: int, bits: int) -> Opened:
+    """Pillow cuts colour to 8 bits, and in a JPEG 2000 the brightest values then wrap to black."""
+
+    def decode(_: int | None) -> Decoded:
+        import imagecodecs
 
         file.seek(0)
-        pixels = np.atleast_3d(imagecodecs.png_decode(file.read()))
+        codec = imagecodecs.png_decode if image.format == "PNG" else imagecodecs.jpeg2k_decode
+        pixels = np.atleast_3d(codec(file.read()))
+        if pixels.dtype.kind == "i":  # signed values are centred on grey
+            pixels = pixels.astype(np.int32) + 2 ** (bits - 1)
+        pixels = pixels >> (bits - 16) if bits > 16 else pixels
+        pixels = in_full_range(pixels.astype(np.uint16, copy=False), min(bits, 16))
         alpha = pixels[..., channels] if pixels.shape[2] > channels else None
         profile = image.info.get("icc_profile")
         return Decoded(pixels[..., :channels], alpha, _orientation(image), profile)
 
-    if image.format == "PNG" and start[24] == 16:  # bytes 24 and 25 are its depth and colour type
-        channels = 3 if start[25] & 2 else 1
-        return Opened(Header(opened.header.shape, channels, np.dtype("u2")), decode_deep_png)
-    return Opened(opened.header, decode)
+    return Opened(Header(open_image(image).header.shape, channels, np.dtype("u2")), decode)
 
 
 def open_image(image: Image.Image) -> Opened:

@@ -1,6 +1,7 @@
 """TIFF files, read by tifffile."""
 
 from dataclasses import replace
+from math import prod
 from typing import Any, BinaryIO
 
 import numpy as np
@@ -8,22 +9,29 @@ import tifffile
 from PIL import Image
 from tifffile import COMPRESSION, EXTRASAMPLE, PHOTOMETRIC, PLANARCONFIG
 
-from .decoded import Decoded, Header, Opened, has_own_scale, upright_shape, white_of
+from .decoded import Decoded, Header, Opened, check_bytes, in_full_range, upright_shape, white_of
 from .pillow import open_image
 
 # tifffile names axes by letters: Y and X are rows and columns, C and S channels, and T is time.
 _CHANNEL_AXES, _IMAGE_AXES = "CS", "YXCS"
+# Without these, tifffile joins the other files of an OME or Micro-Manager set to the one it opens.
+_ALONE: dict[str, Any] = {"_multifile": False, "is_mmstack": False, "is_ndtiff": False}
+_RAW = (PHOTOMETRIC.CFA, PHOTOMETRIC.LINEAR_RAW)
+_CANON_RAW = b"CR\x02"  # follows the TIFF header; the raw page itself is unmarked
+_LEAST_OPAQUE = 0.01  # of the visible pixels; a measurement may saturate in a few
 
 
 def open_tiff(file: BinaryIO) -> Opened | None:
     """Open a grey, RGB, CMYK or multi-channel TIFF. None for a palette, Lab and the like."""
-    series, *others = sorted(tifffile.TiffFile(file).series, key=lambda s: s.keyframe.is_reduced)
+    series, *others = _pictures(file)
     page = series.keyframe
     if series.dtype.kind not in "buif":
         raise ValueError(f"its values are of the type {series.dtype}")
     axes = list(zip(series.axes, series.shape, strict=True))
     channels = int(np.prod([size for axis, size in axes if axis in _CHANNEL_AXES]))
     if not _is_plain(page, channels):
+        if page.offset != page.parent.pages.first.offset:  # Pillow would read the preview
+            raise ValueError("it begins with a preview, and its picture is neither grey nor RGB")
         return None
     pages = int(np.prod([size for axis, size in axes if axis not in _IMAGE_AXES + "T"]))
     pages *= 1 + sum(other.shape == series.shape for other in others)
@@ -33,12 +41,15 @@ def open_tiff(file: BinaryIO) -> Opened | None:
             "one image or separate images; mark them as channels (in ImageJ: Stack to Hyperstack), "
             "or save each page as a file"
         )
+    # A page is decoded with all its depth, and a tile even where it reaches past the page.
+    values = max(prod(page.shaped) * (channels // page.samplesperpixel), prod(page.chunks))
+    check_bytes(values * series.dtype.itemsize)
     kinds = page.extrasamples if channels == page.samplesperpixel else ()
     has_alpha = bool(kinds) and kinds[-1] != EXTRASAMPLE.UNSPECIFIED
     orientation = page.tags.valueof("Orientation", 1)
 
     def decode(_: int | None) -> Decoded:
-        pixels = _in_full_range(_first_image(series), page.bitspersample)
+        pixels = in_full_range(_first_image(series), page.bitspersample)
         colours, alpha = (pixels[..., :-1], pixels[..., -1]) if has_alpha else (pixels, None)
         white = white_of(pixels.dtype)
         if has_alpha and kinds[-1] == EXTRASAMPLE.UNASSALPHA:
@@ -66,6 +77,16 @@ def open_tiff(file: BinaryIO) -> Opened | None:
     return Opened(Header(shape, channels - has_alpha, dtype), decode)
 
 
+def _pictures(file: BinaryIO) -> list[Any]:
+    """The series of pages in this one file, with the previews last."""
+    is_canon_raw = file.read(11)[8:] == _CANON_RAW
+    file.seek(0)
+    tiff = tifffile.TiffFile(file, **_ALONE)
+    if is_canon_raw or tiff.is_dng or any(s.keyframe.photometric in _RAW for s in tiff.series):
+        raise ValueError("it holds a camera's raw data; develop it, and save it as TIFF or PNG")
+    return sorted(tiff.series, key=lambda series: series.keyframe.is_reduced)
+
+
 def _is_plain(page: Any, channels: int) -> bool:
     """Whether tifffile's values are levels of light or of the four inks."""
     match page.photometric:
@@ -86,14 +107,15 @@ def _opacity(alpha: np.ndarray) -> np.ndarray | None:
     Some writers put that mark on every fourth channel, which would fade the other three to white.
     """
     white, top = white_of(alpha.dtype), alpha.max()
-    if alpha.dtype == np.uint8 or top in (0, white):
+    opaque = np.count_nonzero(alpha == white)
+    if opaque >= _LEAST_OPAQUE * np.count_nonzero(alpha):
         return alpha
     if alpha.min() == top:
         return alpha if white / 4 < top < white else None
     raise ValueError(
-        f"its last channel is marked as transparency, but reaches {top:g} where opaque is {white}; "
-        'if it is a measurement, save it as one (in tifffile: metadata={"axes": "CYX"} and '
-        'photometric="minisblack")'
+        f"its last channel is marked as transparency, but is opaque ({white}) in only {opaque:,} "
+        f"of {alpha.size:,} pixels; if it is a measurement, save it as one (in tifffile: "
+        'metadata={"axes": "CYX"} and photometric="minisblack"), and otherwise as PNG'
     )
 
 
@@ -109,12 +131,3 @@ def _first_image(series: Any) -> np.ndarray:
     # `shaped` is (separate samples, depth, rows, columns, interleaved samples).
     planes = stack.reshape(len(keys), *page.shaped)[:, :, 0].transpose(2, 3, 0, 1, 4)
     return planes.reshape(page.imagelength, page.imagewidth, -1)
-
-
-def _in_full_range(pixels: np.ndarray, bits: int) -> np.ndarray:
-    """Stretch 1 to 15 bits to the 8 or 16 that hold them."""
-    pixels = pixels.astype(np.uint8) if pixels.dtype.kind == "b" else pixels
-    if not has_own_scale(pixels.dtype) or bits == 8 * pixels.itemsize:
-        return pixels
-    levels = np.linspace(0, white_of(pixels.dtype), 2**bits)
-    return np.rint(levels).astype(pixels.dtype)[pixels]
