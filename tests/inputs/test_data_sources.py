@@ -99,17 +99,72 @@ def test_a_named_part_may_lack_a_class(tmp_path):
     assert (data.train.labels.tolist(), data.test.labels.tolist()) == (list("abc"), list("ab"))
 
 
-@pytest.mark.parametrize("mask", ["a/1Mask.png", "a/1.jpg_mask.png", "a/masks/1.png", "b/gt/2.png"])
-def test_masks_are_found_in_other_layouts(tmp_path, mask):
-    data = read_data(touch(tmp_path, "a/1.jpg", "b/img/2.png", mask))
-    assert labels_by_name(data.train) == {"1.jpg": "a", "2.png": "b"}
-    assert data.notes[0].endswith(mask)
+@pytest.mark.parametrize(
+    ("train", "test"),
+    [("train/images", "test/images"), ("all/v1/train/x/y", "all/v1/val"), ("a/a", "test/test")],
+)
+def test_lone_folders_are_looked_through(tmp_path, train, test):
+    touch(
+        tmp_path, f"{train}/x1/1.png", f"{train}/x2/2.png", f"{test}/x1/3.png", f"{test}/x2/4.png"
+    )
+    data = read_data(tmp_path)
+    assert labels_by_name(data.train) == {"1.png": "x1", "2.png": "x2"}
+    assert (labels_by_name(data.test), data.notes) == ({"3.png": "x1", "4.png": "x2"}, ())
 
 
-def test_a_folder_of_masks_is_a_class_unless_it_covers_several(tmp_path):
-    touch(tmp_path, "a/1.jpg", "b/2.jpg", "mask/1_mask.png")
-    assert read_data(tmp_path).train.labels.tolist() == ["a", "b", "mask"]
-    assert read_data(touch(tmp_path, "mask/2_mask.png")).train.labels.tolist() == ["a", "b"]
+def test_an_archive_has_to_be_unpacked_and_may_hold_a_logo(tmp_path):
+    touch(tmp_path, "photos.zip", "logo.png", "photos/a/1.png", "photos/b/2.png")
+    data = read_data(tmp_path)
+    assert labels_by_name(data.train) == {"1.png": "a", "2.png": "b"}
+    assert "logo.png" in data.notes[-1]
+    with pytest.raises(ValueError, match="unpack it"):
+        read_data(tmp_path / "photos.zip")
+
+
+def test_a_lone_class_is_no_wrapper(tmp_path):
+    touch(tmp_path, "train/good/p/1.png", "train/good/q/2.png", "test/good/3.png", "test/bad/4.png")
+    assert read_data(tmp_path).train.labels.tolist() == ["good", "good"]
+    assert read_data(touch(tmp_path / "one", "good/img/1.png")).train.labels.tolist() == ["good"]
+
+
+def test_after_one_class_a_test_part_may_hold_only_others(tmp_path):
+    data = read_data(touch(tmp_path, "train/good/1.png", "test/dent/2.png"))
+    assert labels_by_name(data.test) == {"2.png": "dent"}
+
+
+@pytest.mark.parametrize("between", ["", "images/"])
+def test_the_subfolders_of_a_class_are_its_specimens_if_there_are_enough(tmp_path, between):
+    touch(tmp_path, *(f"ok/{between}{part}/{view}/1.png" for part in range(5) for view in "ab"))
+    touch(tmp_path, *(f"bad/{day}/{view}.png" for day in range(2) for view in "ab"))
+    data = read_data(tmp_path)
+    groups = data.train.groups.tolist()
+    assert [groups.index(group) for group in groups] == [
+        0,
+        1,
+        2,
+        3,
+        4,
+        4,
+        6,
+        6,
+        8,
+        8,
+        10,
+        10,
+        12,
+        12,
+    ]
+    assert re.search(r"fewer than 5 subfolders.*: bad$", data.notes[1])
+    assert read_data(tmp_path, group="").train.groups is None
+
+
+@pytest.mark.parametrize("layout", ["{kind}/{part}", "{part}/{kind}"])
+def test_a_set_for_detection_is_explained(tmp_path, layout):
+    for part in ("train", "val"):
+        touch(tmp_path / layout.format(kind="images", part=part), f"{part}1.jpg")
+        touch(tmp_path / layout.format(kind="labels", part=part), f"{part}1.txt")
+    with pytest.raises(ValueError, match=r"photos and their annotations.*train1\.txt.*one class"):
+        read_data(tmp_path)
 
 
 def test_parts_may_lie_inside_the_classes(tmp_path):
@@ -130,14 +185,6 @@ def test_an_unlabelled_test_folder_does_not_hide_a_labelled_one(tmp_path, unlabe
     data = read_data(touch(tmp_path, "train/a/1.png", "train/b/2.png", "val/b/3.png", unlabelled))
     assert labels_by_name(data.test) == {"3.png": "b"}
     assert data.notes[0].endswith("9.png")
-
-
-def test_masks_beside_their_images_are_left_out_and_named(tmp_path):
-    images = ["a/1.jpg", "a/2_img.png", "a/face_mask.png", "b/images/3.png", "masks/3.png"]
-    masks = ["a/1_mask.png", "a/1_mask_2.png", "a/1-GT.bmp", "a/2_mask.png", "b/masks/3.png"]
-    data = read_data(touch(tmp_path, *images, *masks))
-    assert data.train.images.tolist() == [tmp_path / name for name in images]
-    assert re.match(r"Left out masks .*\(5\).*1_mask\.png", data.notes[0])
 
 
 def test_sources_of_different_kinds_are_joined(tmp_path):

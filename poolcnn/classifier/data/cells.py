@@ -10,7 +10,7 @@ _MISSING = {
 # A column of whole numbers gets decimals as soon as one of its values is missing. Three zeros are
 # left alone, since they may be thousands.
 _WHOLE = re.compile(r"([+-]?\d+)[.,](0|00|0{4,})(e\+00)?")
-_FLAGS = {"1": True, "true": True, "0": False, "false": False}
+_FLAGS = {"1": True, "true": True, "yes": True, "0": False, "false": False, "no": False}
 
 
 def value_of(cell: str) -> str | None:

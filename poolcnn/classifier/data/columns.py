@@ -10,6 +10,7 @@ from .sheets import LABEL_NAMES, PATH_NAMES, Sheet, letters
 
 _GROUP_NAMES = ("group", "groups", "groupid", "specimen", "specimenid")
 _SPLIT_NAMES = ("split", "set", "subset", "dataset", "partition", "part", "phase", "usage")
+_PART_FLAG = re.compile(r"is(?:(train)(?:ing)?|test(?:ing)?|val(?:id|idation)?)(?:image|set)?")
 _SPECIMEN = re.compile(
     r"(patient|subject|subj|participant|person|donor|animal|case|lesion|slide)"
     r"(id|no|nr|num|number|code|name)?|pid"
@@ -97,7 +98,16 @@ def split_column(sheet: Sheet) -> int | None:
             if training_names(names) or 0 < len(testing_names(names)) < len(names):
                 return at
     others = (at for at in other_columns(sheet) if letters(sheet.header[at]) not in LABEL_NAMES)
-    return next((at for at in others if are_parts(filter(value_of, sheet.column(at)))), None)
+    return next((at for at in others if are_parts(filter(value_of, parts_in(sheet, at)))), None)
+
+
+def parts_in(sheet: Sheet, at: int) -> list[str]:
+    """The cells of a column, with the flags under a name such as `is_valid` as names of parts."""
+    cells, named = sheet.column(at), _PART_FLAG.fullmatch(letters(sheet.header[at]))
+    if not named or len(other_columns(sheet)) == 1:  # on its own, it is the label
+        return cells
+    parts: dict[bool | None, str] = {bool(named[1]): "train", not named[1]: "test"}
+    return [parts.get(flag_of(cell), cell) for cell in cells]
 
 
 def other_columns(sheet: Sheet) -> list[int]:

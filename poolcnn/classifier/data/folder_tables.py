@@ -2,11 +2,12 @@
 
 from pathlib import Path
 
+from ...endings import is_image_name
 from .columns import UnclearLabels, Wanted
 from .labelled import Data, left_out, some
-from .listing import images_among, notes_on_other_files
+from .listing import notes_on_other_files
 from .parts import testing_names, training_names
-from .tables import read_groups, read_table
+from .tables import read_groups, read_labels, read_table
 
 _ENDINGS = (".csv", ".tsv", ".jsonl")
 _EXPORTED = ("metadata", "_classes")  # Hugging Face and Roboflow put one in each part
@@ -14,8 +15,20 @@ _EXPORTED = ("metadata", "_classes")  # Hugging Face and Roboflow put one in eac
 
 def tables_in(folders: tuple[Path, ...], files: list[Path]) -> list[Path]:
     """The tables directly in these folders, without a competition's sample of a submission."""
-    tables = [file for file in files if file.suffix.lower() in _ENDINGS and file.parent in folders]
-    return [table for table in tables if "submission" not in table.stem.lower()]
+    others = (file for file in files if not is_image_name(file) and file.parent in folders)
+    found = [file for file in others if "submission" not in file.stem.lower()]
+    # A workbook or a list beside a CSV file is usually its source or its copy.
+    return [file for file in found if file.suffix.lower() in _ENDINGS] or [
+        file for file in found if file.suffix.lower() == ".xlsx" or _is_list_of_images(file)
+    ]
+
+
+def _is_list_of_images(file: Path) -> bool:
+    """Whether a text file begins with a line such as `cat/1.jpg 0`."""
+    if file.suffix.lower() != ".txt":
+        return False
+    with file.open(errors="replace") as lines:
+        return any(is_image_name(Path(word)) for word in lines.readline(1000).split()[:-1])
 
 
 def exported_parts(folder: Path, files: list[Path]) -> set[str]:
@@ -25,7 +38,12 @@ def exported_parts(folder: Path, files: list[Path]) -> set[str]:
 
 
 def read_tables(
-    folder: Path, files: list[Path], tables: list[Path], test_names: list[str], wanted: Wanted
+    folder: Path,
+    files: list[Path],
+    images: list[Path],
+    tables: list[Path],
+    test_names: list[str],
+    wanted: Wanted,
 ) -> Data:
     """Read a table for training, and one for testing that is beside it or in a test folder."""
     by_name = {str(table.relative_to(folder)): table for table in tables}
@@ -48,10 +66,10 @@ def read_tables(
         if shares_classes and other.label_names & first.label_names:
             test, notes, used = other.train, [*notes, *other.notes], [*used, candidate]
             break
-    listed = {*first.train.images, *(test.images if test else ())}
-    unlisted = [image for image in images_among(folder, files)[0] if image not in listed]
+    read = {*used, *first.train.images, *(test.images if test else ())}
+    unlisted = [image for image in images if image not in read]
     notes += left_out(f"images without a label in {some(used)}", unlisted)
-    notes += notes_on_other_files([file for file in files if file not in used])
+    notes += notes_on_other_files([file for file in files if file not in read])
     return Data(first.train, test, tuple(notes))
 
 
@@ -61,14 +79,12 @@ def overrules_folders(table: Path, labels: dict[Path, str]) -> bool:
     The folders are then mere batches of files, such as `part_1` and `part_2`.
     """
     try:
-        read = read_table(table, Wanted())
+        listed = read_labels(table)
     except ValueError:  # any table may lie among class folders
         return False
-    rows = zip(read.train.images, read.train.labels, strict=True)
-    pairs = {(labels[image], label) for image, label in rows if image in labels}
+    pairs = {(labels[image], label) for image, label in listed if image in labels}
     are_mixed = len(pairs) > len({folder for folder, _ in pairs})
-    are_new = set(labels.values()).isdisjoint(read.train.labels)
-    return are_mixed and are_new and "label" in read.label_names
+    return are_mixed and set(labels.values()).isdisjoint(label for _, label in listed)
 
 
 def groups_in(

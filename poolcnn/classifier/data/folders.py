@@ -5,76 +5,83 @@ from pathlib import Path
 
 import numpy as np
 
+from ...endings import is_image_name
 from .cells import own_group
 from .columns import Wanted
 from .folder_tables import exported_parts, groups_in, overrules_folders, read_tables, tables_in
-from .labelled import Data, Labelled, left_out
+from .labelled import Data, Labelled, left_out, some
 from .listing import entries, images_among, notes_on_other_files, walk
-from .parts import are_parts, testing_names, training_names
-
-Places = dict[Path, tuple[str, ...]]  # the folders above each image
+from .parts import testing_names, training_names
+from .subfolders import subfolder_groups
+from .wrappers import Places, places_in, unwrapped
 
 _MOST_PARTS = 3
+_HOW_TO_LABEL = (
+    "put them in one subfolder for each class, or list them with their labels in a CSV file."
+)
 
 
-def read_folder(folder: Path, wanted: Wanted) -> Data:
+def read_folder(given: Path, wanted: Wanted) -> Data:
     """Label each image with the subfolder that it lies in or, failing that, from tables."""
-    files = list(walk(folder))
-    images, notes = images_among(folder, files)
-    if (inner := _wrapped(folder, images)) and not tables_in((folder,), files):
-        data = read_folder(inner, wanted)
-        outside = notes_on_other_files([file for file in files if inner not in file.parents])
-        return Data(data.train, data.test, (*data.notes, *outside))
-    places = _places(folder, images)
+    files = list(walk(given))
+    images, notes = images_among(given, files)
+    folder = unwrapped(given, images, files)
+    places = _places(folder, images, files)
     train_name, test_names = _part_names(folder, places, exported_parts(folder, files))
     root = folder / (train_name or "")
     train = _classes(places, train_name)
     if not train_name:
         train = {image: label for image, label in train.items() if label not in test_names}
 
-    tables = tables_in((folder, root), files)
-    has_classes = len(set(train.values())) > 1 and not (wanted.label or wanted.group)
+    tables, classes = tables_in((folder, root), files), set(train.values())
+    has_classes = len(classes) > 1 and not (wanted.label or wanted.group)
     if tables and (not has_classes or any(overrules_folders(table, train) for table in tables)):
-        return read_tables(folder, files, tables, test_names, wanted)
+        try:
+            data = read_tables(folder, files, images, tables, test_names, wanted)
+        except ValueError as error:
+            if (inner := unwrapped(folder, images, [])) == folder:
+                raise
+            raise ValueError(f"{error} To use the folders in {inner} instead, give that.") from None
+        return Data(data.train, data.test, (*data.notes, *notes))
     wanted.refuse_without_table(folder)
+    tests = [_classes(places, name) for name in test_names]
+    # After training on good images alone, a test part may hold only defects.
+    fallback = next(filter(None, tests), {}) if len(classes) == 1 else {}
+    test = next((test for test in tests if classes & set(test.values())), fallback)
+    if len(classes | set(test.values())) < 2:
+        _refuse_annotations(given, files, images)
     if not train:
-        raise ValueError(
-            f"{root}: the images are not in class folders; put them in one subfolder for each "
-            "class, or list them with their labels in a CSV file."
-        )
-    classes = set(train.values())
-    tests = {name: _classes(places, name) for name in test_names}
-    test = next((test for test in tests.values() if classes & set(test.values())), {})
+        raise ValueError(f"{root}: the images are not in class folders; {_HOW_TO_LABEL}")
     unused = [image for image in images if image not in train and image not in test]
     tables += tables_in(tuple(folder / name for name in test_names), files)
     groups, used, said = groups_in(tables, wanted, train | test)
+    if not groups and wanted.group is None:
+        groups, more = subfolder_groups(places, train, test, depth=1 + bool(train_name))
+        said += more
     notes += said + notes_on_other_files([file for file in files if file not in used])
     notes += left_out("images in no class folder of the training part or the test part", unused)
-    filled = {name for place in places.values() for name in place}
-    empty = (
-        [e for e in entries(root) if e.is_dir() and e.name not in filled] if root.is_dir() else []
-    )
+    filled = {above for each in {i.parent for i in images} for above in (each, *each.parents)}
+    empty = [e for e in entries(root) if e.is_dir() and e not in filled] if root.is_dir() else []
     notes += left_out("folders without images", empty)
     return Data(_labelled(train, groups), _labelled(test, groups) if test else None, tuple(notes))
 
 
-def _wrapped(folder: Path, images: list[Path]) -> Path | None:
-    """The only subfolder, if it holds the parts, as an unpacked archive's `data/train` does."""
-    places = {image.parts[len(folder.parts) : -1][:2] for image in images}
-    if len({place[:1] for place in places}) == 1 and are_parts(p[-1] for p in places if p):
-        return folder / min(places)[0]
-    return None
+def _refuse_annotations(folder: Path, files: list[Path], images: list[Path]) -> None:
+    """Raise if masks or files of boxes, in folders of their own, stand in for classes."""
+    stems, holders = {image.stem for image in images}, {image.parent for image in images}
+    apart = [f for f in files if f.parent not in holders and (is_image_name(f) or f.stem in stems)]
+    if apart:
+        kind = "masks" if any(map(is_image_name, apart)) else "annotations"
+        raise ValueError(
+            f"{folder}: these are photos and their {kind} ({some(apart, 1)}), as for detection or "
+            f"segmentation. A classifier needs one class for each photo; {_HOW_TO_LABEL}"
+        )
 
 
-def _places(folder: Path, images: list[Path]) -> Places:
-    """The folders above each image, with the part before the class."""
-    places = {image: image.parts[len(folder.parts) : -1] for image in images}
+def _places(folder: Path, images: list[Path], files: list[Path]) -> Places:
+    """The folders above each image in `folder`, with the part before the class."""
+    places = places_in(folder, images, files)
     tops = {place[0] for place in places.values() if place}
-    # Unpacking an archive often doubles a folder, as in seg_train/seg_train/.
-    doubled = tops - {place[0] for place in places.values() if place and place[1:2] != place[:1]}
-    places = {
-        i: place[1:] if place and place[0] in doubled else place for i, place in places.items()
-    }
     inner = {place[1] for place in places.values() if len(place) > 1}
     train, tests = training_names(inner), testing_names(inner)
     if train and tests and inner == {*train, *tests} and not training_names(tops):  # cat/train/

@@ -1,6 +1,5 @@
 """Finding the image files in a folder."""
 
-import re
 from collections.abc import Iterator
 from itertools import filterfalse
 from pathlib import Path
@@ -8,14 +7,9 @@ from pathlib import Path
 from ...endings import is_image_name
 from ..inputs.pillow import FORMATS
 from .labelled import left_out
+from .masks import find_masks
 
 _CLUTTER = {"__macosx", "thumbs.db", "desktop.ini", "@eadir"}
-_MASK = re.compile(
-    r"(?i:[-_. ](masks?|seg|segmentation|gt|label)([-_ ]?\d+)?$|^mask[-_])|(?<=[a-z\d])Mask$"
-)
-_MASK_FOLDER = re.compile(r"masks?|segmentations?|gt|ground[-_ ]?truth", re.I)
-_IMAGE_FOLDER = re.compile(r"images?|imgs?", re.I)
-_IMAGE = re.compile(r"[-_. ](image|img)$|^(image|img)[-_]", re.I)
 
 
 def find_images(folder: Path) -> tuple[list[Path], list[str]]:
@@ -31,7 +25,7 @@ def images_among(folder: Path, files: list[Path]) -> tuple[list[Path], list[str]
     if not images:
         notes = notes_on_other_files(files)
         raise ValueError(" ".join([f"{folder}: there are no images in this folder.", *notes]))
-    masks = _masks(images)
+    masks = find_masks(images)
     notes = left_out("masks of other images", sorted(masks))
     return [image for image in images if image not in masks], notes
 
@@ -67,34 +61,4 @@ def entries(folder: Path) -> list[Path]:
 def _is_clutter(entry: Path) -> bool:
     if entry.name.startswith("."):
         return entry.name.startswith("._") or not is_image_name(entry)
-    return entry.name.lower() in _CLUTTER
-
-
-def _masks(images: list[Path]) -> set[Path]:
-    """Each `x_mask.png` beside an `x.jpg`, and each `masks/x.png` beside it or `images/x.jpg`."""
-    marked = [i for i in images if _MASK.search(i.stem) or _MASK_FOLDER.fullmatch(i.parent.name)]
-    if not marked:
-        return set()
-    folders: dict[str, set[Path]] = {}  # those that hold an image of each name
-    for image in images:
-        for name in (image.name, image.stem, _IMAGE.sub("", image.stem)):
-            folders.setdefault(name, set()).add(image.parent)
-
-    holders = {
-        mask: folders.get(_MASK.sub("", mask.stem), set()) - {mask.parent} for mask in marked
-    }
-    covered: dict[Path, set[Path]] = {}
-    for mask in marked:
-        covered.setdefault(mask.parent, set()).update(holders[mask])
-
-    def has_image(mask: Path) -> bool:
-        stem = _MASK.sub("", mask.stem)
-        if stem != mask.stem and mask.parent in folders.get(stem, ()):
-            return True
-        if not (holders[mask] and _MASK_FOLDER.fullmatch(mask.parent.name)):
-            return False
-        above = {f.parent if _IMAGE_FOLDER.fullmatch(f.name) else f for f in holders[mask]}
-        # Masks are drawn for several classes. Beside only face/1.jpg, mask/1_mask.jpg is a class.
-        return mask.parent.parent in above or (stem != mask.stem and len(covered[mask.parent]) > 1)
-
-    return set(filter(has_image, marked))
+    return entry.name.lower() in _CLUTTER or entry.name.startswith("~$")  # Excel's lock file

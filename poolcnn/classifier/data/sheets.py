@@ -4,9 +4,9 @@ import csv
 import io
 import json
 import re
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
-from itertools import islice
+from itertools import compress, islice
 from pathlib import Path
 from typing import NamedTuple
 
@@ -37,16 +37,23 @@ class Sheet:
         header: The name of each column.
         rows: Each with one cell for every column.
         image_column: The column whose cells name files.
+        unread: The names of a workbook's other sheets.
     """
 
     path: Path
     header: list[str]
     rows: list[Row]
     image_column: int
+    unread: list[str]
 
     def column(self, index: int) -> list[str]:
         """The cells of a column."""
         return [row.cells[index] for row in self.rows]
+
+    def lines(self, chosen: Iterable[bool]) -> list[str]:
+        """What to call each chosen row in a message."""
+        rows = compress(self.rows, chosen)
+        return [f"line {line} ({cells[self.image_column]})" for line, cells in rows]
 
     def error(self, row: int, cause: str) -> ValueError:
         """An error that names the line of a row."""
@@ -59,16 +66,9 @@ def letters(name: str) -> str:
 
 
 def read_sheet(path: Path, locator: Locator) -> Sheet:
-    """Read a CSV or JSON Lines file. No row below the header is lost."""
-    try:
-        text = path.read_text(encoding="utf-8-sig")
-    except UnicodeDecodeError:
-        raise ValueError(f'{path}: the file is not UTF-8; save it as "CSV UTF-8".') from None
-    if path.suffix.lower() == ".jsonl":
-        rows = _json_rows(path, text)
-    else:
-        delimiter = max(_DELIMITERS, key=lambda delimiter: _rows_divided(text, delimiter))
-        rows = list(_csv_rows(path, text, delimiter, locator))
+    """Read a CSV, JSON Lines or Excel file. No row below the header is lost."""
+    is_workbook = path.suffix.lower() == ".xlsx"
+    rows, unread = _workbook_rows(path) if is_workbook else (_text_rows(path, locator), [])
     header, rows = _split_header(path, rows, locator)
     for line, cells in rows:
         if len(cells) > len(header):
@@ -77,7 +77,40 @@ def read_sheet(path: Path, locator: Locator) -> Sheet:
                 "around names that contain the separator."
             )
         cells += [""] * (len(header) - len(cells))
-    return Sheet(path, header, rows, _image_column(path, header, rows, locator))
+    return Sheet(path, header, rows, _image_column(path, header, rows, locator), unread)
+
+
+def _workbook_rows(path: Path) -> tuple[list[Row], list[str]]:
+    """The rows of the first sheet, and the names of the others."""
+    import openpyxl  # slow to import, and only workbooks need it
+
+    with path.open("rb") as file:
+        try:
+            first, *others = openpyxl.load_workbook(file, read_only=True, data_only=True).worksheets
+            first.reset_dimensions()  # some programs state too few rows
+            rows = [_row(line, cells) for line, cells in enumerate(first.values, 1)]
+        except Exception as error:  # zip, XML and openpyxl each have their own
+            raise ValueError(f"{path}: cannot read the workbook: {error}") from None
+    return [row for row in rows if row.cells], [sheet.title for sheet in others]
+
+
+def _text_rows(path: Path, locator: Locator) -> list[Row]:
+    try:
+        text = path.read_text(encoding="utf-8-sig")
+    except UnicodeDecodeError:
+        raise ValueError(f'{path}: the file is not UTF-8; save it as "CSV UTF-8".') from None
+    if path.suffix.lower() == ".jsonl":
+        return _json_rows(path, text)
+    delimiter = max(_DELIMITERS, key=lambda delimiter: _rows_divided(text, delimiter))
+    delimiter = delimiter if _rows_divided(text, delimiter) else " "
+    return [row for row in _csv_rows(path, text, delimiter, locator) if row.cells]
+
+
+def _row(line: int, values: Iterable[object]) -> Row:
+    cells = ["" if value is None else str(value).strip() for value in values]
+    while cells and not cells[-1]:
+        cells.pop()
+    return Row(line, cells)
 
 
 def _rows_divided(text: str, delimiter: str) -> int:
@@ -93,11 +126,7 @@ def _csv_rows(path: Path, text: str, delimiter: str, locator: Locator) -> Iterat
         for raw in reader:
             if any("\n" in cell and _holds_a_row(cell, delimiter, locator) for cell in raw):
                 raise csv.Error("it takes in the following rows")
-            cells = [cell.strip() for cell in raw]
-            while cells and not cells[-1]:
-                cells.pop()
-            if cells:
-                yield Row(line, cells)
+            yield _row(line, raw)
             line = reader.line_num + 1
     except csv.Error as error:
         raise ValueError(
@@ -110,7 +139,7 @@ def _holds_a_row(cell: str, delimiter: str, locator: Locator) -> bool:
     """Two stray quotes make one cell of the rows between them, which is valid CSV."""
     lines = [line.split(delimiter) for line in cell.split("\n") if delimiter in line]
     pieces = (piece.strip() for line in lines for piece in line)
-    return any(_has_image_ending(piece) or locator.matches(piece) for piece in pieces)
+    return any(_has_image_ending(piece) or locator.as_spelled(piece) for piece in pieces)
 
 
 def _json_rows(path: Path, text: str) -> list[Row]:
@@ -121,7 +150,7 @@ def _json_rows(path: Path, text: str) -> list[Row]:
         except (ValueError, TypeError):
             raise ValueError(f"{path}, line {line}: this is no JSON object.") from None
     header = list(dict.fromkeys(name for record in records.values() for name in record))
-    rows = [Row(n, [str(r.get(name, "")) for name in header]) for n, r in records.items() if r]
+    rows = [_row(n, map(r.get, header)) for n, r in records.items() if r]
     return [Row(0, header), *rows]
 
 
@@ -135,9 +164,10 @@ def _split_header(path: Path, rows: list[Row], locator: Locator) -> tuple[list[s
     def first(test: Callable[[str], object], among: list[Row]) -> int | None:
         return next((at for at, row in enumerate(among) if any(map(test, row.cells))), None)
 
-    start = first(_has_image_ending, rows[:_FIRST_ROWS])
-    if start is None:
-        start = first(locator.matches, rows[:_FIRST_ROWS])
+    tests = _has_image_ending, locator.as_spelled, locator.matches
+    start = next(
+        (at for test in tests if (at := first(test, rows[:_FIRST_ROWS])) is not None), None
+    )
     fewest = 1 if all(len(row.cells) == 1 for row in rows) else 2  # a title has one cell
     above = [at for at, row in enumerate(rows[:start][:_FIRST_ROWS]) if len(row.cells) >= fewest]
     if not above and start is not None and len(rows[start].cells) == 2:
@@ -162,7 +192,7 @@ def _image_column(path: Path, header: list[str], rows: list[Row], locator: Locat
     """The column whose cells name files. Whole paths go first, which spares a search."""
     names = [letters(name) for name in header]
     usual = [names.index(name) for name in PATH_NAMES if name in names]
-    for find in (locator.exact, locator.matches):
+    for find in (locator.exact, locator.as_spelled, locator.matches):
         scores = {}
         for at in range(len(header)):
             if found := {row.cells[at] for row in rows[:_FIRST_ROWS] if find(row.cells[at])}:

@@ -12,7 +12,7 @@ from .labelled import Data, Labelled
 from .npz import read_archive
 from .tables import read_table
 
-TABLE_SUFFIXES = (".csv", ".tsv", ".txt", ".jsonl")
+TABLE_SUFFIXES = (".csv", ".tsv", ".txt", ".jsonl", ".xlsx")
 
 
 def read_data(
@@ -25,7 +25,8 @@ def read_data(
             above them; a table of images and labels, or its folder; or an `.npz` file.
         *more_paths: Further sources. Their training parts are joined, and so are their test parts.
         label: The column of a table that holds the labels.
-        group: The column that names the specimen in each image, or "" for none.
+        group: The column that names the specimen in each image. With "", neither a column nor
+            the subfolders of a class give groups.
     """
     sources = [_read(Path(each), Wanted(label, group)) for each in (path, *more_paths)]
     if not more_paths:
@@ -45,7 +46,10 @@ def _read(path: Path, wanted: Wanted) -> Data:
         return read_archive(path)
     if path.suffix.lower() in TABLE_SUFFIXES:
         return read_table(path, wanted)
-    raise ValueError(f"{path}: data must be a folder of class folders, a .csv or an .npz file.")
+    raise ValueError(
+        f"{path}: data must be a folder of class folders, a .csv, an .xlsx or an .npz file. If "
+        "this is an archive, unpack it and give its folder."
+    )
 
 
 def _joined(parts: list[Labelled], name: str) -> Labelled:

@@ -13,8 +13,10 @@ from .columns import (
     group_columns,
     label_columns,
     other_columns,
+    parts_in,
     split_column,
 )
+from .label_checks import check_no_kind_is_unlabelled, check_one_label_each
 from .labelled import Data, Labelled, left_out, some
 from .locating import Locator
 from .parts import are_parts, are_same_part, testing_names
@@ -40,7 +42,7 @@ def read_table(path: Path, wanted: Wanted, parts_by_folder: bool = False) -> Tab
     labels = _labels(sheet, label_at)
     group_at = group_columns(sheet, wanted, label_at, labels)
     split_at = None if split_at in label_at else split_at
-    parts = [""] * len(sheet.rows) if split_at is None else sheet.column(split_at)
+    parts = [""] * len(sheet.rows) if split_at is None else parts_in(sheet, split_at)
     files = _files(sheet, locator, parts)
     everything = Labelled(
         np.array(files, object),
@@ -48,35 +50,54 @@ def read_table(path: Path, wanted: Wanted, parts_by_folder: bool = False) -> Tab
         np.array(_groups(sheet, group_at)) if group_at else None,
     )
 
-    train = has_label = everything.labels != ""
-    test = np.zeros_like(train)
+    has_label = everything.labels != ""
+    train, test = np.ones_like(has_label), np.zeros_like(has_label)
     if split_at is None and parts_by_folder:
         tops = ["".join(file.parts[len(path.parent.parts) : -1][:1]) for file in files]
         parts = tops if are_parts(tops) else parts
     if any(parts):
-        train, test = (has_label & rows for rows in _part_rows(np.array(parts), has_label))
-    if not train.any():
+        train, test = _part_rows(np.array(parts), has_label)
+    if not (train & has_label).any():
         marked = "" if split_at is None else f' and "train" under {sheet.header[split_at]}'
         raise UnclearLabels(f"{path}: no row has a label{marked}.")
 
-    def lines(chosen: np.ndarray) -> list[str]:
-        rows = (sheet.rows[index] for index in np.flatnonzero(chosen))
-        return [f"line {line} ({cells[sheet.image_column]})" for line, cells in rows]
+    check_one_label_each(sheet, files, labels)
+    check_no_kind_is_unlabelled(sheet, files, label_at, train, has_label)
+    first_rows: dict[tuple, int] = {}
+    keys = enumerate(zip(files, labels, train.tolist(), test.tolist(), strict=True))
+    kept = has_label & np.array([first_rows.setdefault(key, row) == row for row, key in keys])
+    train, test = train & kept, test & kept
 
+    cells = sheet.column(sheet.image_column)
+    near = [f"{c} as {f}" for c, f in zip(cells, files, strict=True) if not locator.as_spelled(c)]
     unused = [at for at in other_columns(sheet) if at not in (*label_at, *group_at, split_at)]
     notes = (
         *_label_choice(sheet, wanted, label_at),
         *_group_choice(sheet, wanted, group_at),
-        *left_out("rows without a label", lines(~has_label)),
+        *left_out("rows without a label", sheet.lines(~has_label)),
         *left_out(
-            "rows in neither the training nor the test part", lines(has_label & ~train & ~test)
+            "rows in neither the training nor the test part", sheet.lines(kept & ~train & ~test)
         ),
+        *left_out("rows that repeat a file and its label", sheet.lines(has_label & ~kept)),
+        *left_out("other sheets", sheet.unread),
+        *[f"Read names that nearly match a file ({len(near):,}): {some(near)}"] * bool(near),
         *left_out("other columns", [sheet.header[at] for at in unused]),
         *_look_alikes(everything.labels[has_label].tolist()),
     )
     names = (letters(sheet.header[at]) for at in label_at)
     label_names = frozenset("label" if name in LABEL_NAMES else name for name in names)
     return Table(everything[train], everything[test] if test.any() else None, notes, label_names)
+
+
+def read_labels(path: Path) -> list[tuple[Path, str]]:
+    """The images and labels of a table whose column of labels has a usual name, unchecked."""
+    locator = Locator(path)
+    sheet = read_sheet(path, locator)
+    label_at = label_columns(sheet, Wanted())
+    if letters(sheet.header[label_at[0]]) not in LABEL_NAMES:
+        return []
+    rows = zip(sheet.column(sheet.image_column), _labels(sheet, label_at), strict=True)
+    return [(file, label) for cell, label in rows if label for file in locator.matches(cell)]
 
 
 def read_groups(
@@ -109,7 +130,10 @@ def _files(sheet: Sheet, locator: Locator, parts: list[str]) -> list[Path]:
     found = [locator.matches(cell, part) for cell, part in zip(cells, parts, strict=True)]
     if missing := [row for row, files in enumerate(found) if not files]:
         cell, later = cells[missing[0]], [sheet.rows[row].line for row in missing[1:]]
-        cause = f"there is no file {cell} in or below {locator.folder.absolute()}."
+        alike = locator.most_alike(cell)
+        cause = f"there is no file {cell} in or below {locator.folder.absolute()}"
+        cause += f", but there is {some(alike)}" * bool(alike)
+        cause += "; correct the name, or delete the row."
         cause = cause if cell else "the path is empty."
         raise sheet.error(missing[0], cause + f" More such lines: {some(later)}" * bool(later))
     first: dict[Path, str] = {}
