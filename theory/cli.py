@@ -74,6 +74,9 @@ def rewrite(
             metavar="NAME=1x3x64x64", help="ONNX: the shape to check a symbolic input at."
         ),
     ] = None,
+    time_limit: Annotated[
+        float, typer.Option(metavar="SECONDS", help="ONNX: how long one run of MODEL may take.")
+    ] = 20,
 ) -> None:
     """Rewrite a model without max-pooling, so that it computes the same function."""
     with one_line_errors():
@@ -92,7 +95,9 @@ def rewrite(
         shapes = dict(map(_parse_shape, input_shape or []))
         options = {"dense_filters": dense_filters, "dense_map": dense_map}
         try:
-            result = theory.rewrite_onnx(model, to, output, input_shapes=shapes, **options)
+            result = theory.rewrite_onnx(
+                model, to, output, input_shapes=shapes, time_limit=time_limit, **options
+            )
         except ValueError as error:
             raise ValueError(f"{model}: {error}") from None
     for line in str(result).split("\n"):

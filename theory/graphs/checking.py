@@ -33,11 +33,11 @@ class Comparison(NamedTuple):
 class Check:
     """The original model, ready to be compared. Loading it first finds a broken file early."""
 
-    def __init__(self, original: ModelProto, input_shapes: InputShapes) -> None:
+    def __init__(self, original: ModelProto, input_shapes: InputShapes, time_limit: float) -> None:
         self._original = original
         self._trials = trial_shapes(original, input_shapes)
         check_maps_exist(original)
-        self._run = _load(original, "model")
+        self._run = _load(original, "model", time_limit)
 
     def compare(self, rewritten: ModelProto) -> Comparison:
         """Run both models on random inputs, and raise an error unless their outputs agree."""
@@ -88,9 +88,9 @@ class Check:
                 yield inputs, outputs
 
 
-def _load(model: ModelProto, what: str) -> Session:
+def _load(model: ModelProto, what: str, time_limit: float = np.inf) -> Session:
     try:
-        return Session(model)
+        return Session(model, time_limit)
     except RunError as error:
         raise ValueError(
             f"cannot check the rewrite, since onnxruntime cannot load the {what}: {error}"

@@ -6,7 +6,7 @@ from math import prod
 from onnx import TensorProto
 
 from .graph import Graph
-from .nodes import find_all, operator
+from .nodes import GLOBAL_MAXIMA, find_all, operator
 from .signs import FLOATS
 
 _LAYERS = {"Conv", "ConvTranspose", "Gemm", "MatMul"}
@@ -17,7 +17,7 @@ class Sizes:
     """How large a model is. Each node of a subgraph counts once, however often it runs.
 
     Attributes:
-        max_pools: MaxPool nodes.
+        max_pools: MaxPool, GlobalMaxPool and ReduceMax nodes.
         layers: Conv, ConvTranspose, Gemm and MatMul nodes.
         relu_layers: Relu nodes.
         relus: The entries of their results, or None if a shape cannot be inferred.
@@ -39,7 +39,7 @@ def count(main: Graph) -> Sizes:
     relus = [0 if shape is None else prod(size or 0 for size in shape) for shape in shapes]
     tensors = find_all(main.model, TensorProto)
     return Sizes(
-        max_pools=operators.count("MaxPool"),
+        max_pools=sum(op in ("MaxPool", *GLOBAL_MAXIMA) for op in operators),
         layers=sum(op in _LAYERS for op in operators),
         relu_layers=len(relus),
         relus=sum(relus) if all(relus) else None,

@@ -7,6 +7,7 @@ from google.protobuf.message import DecodeError
 from onnx import ModelProto, TensorProto, external_data_helper
 from onnx.checker import ValidationError
 
+from .functions import check_calls
 from .nodes import find_all
 
 LARGEST_MODEL = 2**31 - 1  # bytes: protobuf holds no more in one message
@@ -49,6 +50,7 @@ def check_whole(model: ModelProto) -> None:
         raise ValueError("this is not an ONNX model: it holds no graph")
     if any(map(external_data_helper.uses_external_data, find_all(model, TensorProto))):
         raise ValueError("the model's external data is not loaded; pass the path of its file")
+    check_calls(model)
     try:
         onnx.checker.check_model(model)
     except (ValidationError, UnicodeDecodeError) as error:

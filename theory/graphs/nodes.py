@@ -10,6 +10,7 @@ from ..hypotheses import HypothesisError
 
 Kind = TypeVar("Kind", bound=Message)
 STANDARD_DOMAINS = ("", "ai.onnx")
+GLOBAL_MAXIMA = ("GlobalMaxPool", "ReduceMax")
 
 
 def operator(node: NodeProto) -> str:
