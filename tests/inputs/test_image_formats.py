@@ -130,7 +130,7 @@ def test_a_file_of_an_ome_set_is_read_alone(tmp_path):
 @pytest.mark.parametrize(
     ("stored", "options", "claims"),
     [
-        (np.zeros((16, 16)), {}, {"ImageWidth": 15_000, "ImageLength": 15_000}),
+        (np.zeros((16, 16)), {}, {"ImageWidth": 9_000, "ImageLength": 9_000}),
         (noise(2, 16, 16, 3), {"volumetric": True}, {"ImageDepth": 2_000_000}),
         (noise(16, 16), {"tile": (16, 16)}, {"TileWidth": 2**16, "TileLength": 2**16}),
     ],
@@ -140,7 +140,7 @@ def test_the_decoded_bytes_are_limited(tmp_path, stored, options, claims):
     with tifffile.TiffFile(tmp_path / "a.tif", mode="r+") as file:
         for name, value in claims.items():
             file.pages[0].tags[name].overwrite(value)
-    with pytest.raises(ValueError, match=r"a\.tif.*GiB, and the limit is 1 GiB"):
+    with pytest.raises(ValueError, match=r"a\.tif.*MiB, and the limit is"):
         read_header(tmp_path / "a.tif")
 
 

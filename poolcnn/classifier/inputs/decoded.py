@@ -63,15 +63,14 @@ def check_size(header: Header) -> None:
     pixels = math.prod(header.shape)
     if pixels * max(header.channels / 3, 1) > MAX_PIXELS:
         raise ValueError(f"it has more than the limit of {MAX_PIXELS:,} pixels")
-    check_bytes(pixels * header.channels * header.dtype.itemsize)
+    check_bytes(pixels * header.channels, header.dtype)
 
 
-def check_bytes(count: int) -> None:
-    """Refuse to decode more than `MAX_BYTES`."""
-    if count > MAX_BYTES:
-        raise ValueError(
-            f"it decodes to {count / 2**30:,.2f} GiB, and the limit is {MAX_BYTES >> 30} GiB"
-        )
+def check_bytes(values: int, dtype: np.dtype) -> None:
+    """Refuse too many bytes. Types without a scale get half, since they are never reduced."""
+    count, limit = values * dtype.itemsize, MAX_BYTES if has_own_scale(dtype) else MAX_BYTES // 2
+    if count > limit:
+        raise ValueError(f"it decodes to {count >> 20:,} MiB, and the limit is {limit >> 20:,} MiB")
 
 
 def has_own_scale(dtype: np.dtype) -> bool:

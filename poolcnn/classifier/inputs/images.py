@@ -37,7 +37,7 @@ def read_image(path: str | os.PathLike[str], *, at_least: int | None = None) -> 
     Raises:
         OSError: If the file cannot be opened.
         ValueError: If it is broken, is of another format, has more than 250 million pixels, or
-            decodes to more than 1 GiB.
+            decodes to more than 1 GiB (half of that for floats, signed and 32-bit integers).
     """
     pixels = read_pixels(path, at_least)
     white = white_of(pixels.dtype) if has_own_scale(pixels.dtype) else 1

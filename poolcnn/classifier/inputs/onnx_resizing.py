@@ -8,14 +8,15 @@ from ...onnx_graph import Graph
 
 
 def resized(graph: Graph, x: str, size: str, content: str) -> str:
-    """`resizing.resize`, from the pair of sides `size` to the pair `content`.
+    """`resizing.resize`, from the pair of sides `size` to the pair `content`."""
+    olds, news = ([graph("Gather", pair, axis) for axis in (0, 1)] for pair in (size, content))
+    return _resized(graph, x, olds, news)
 
-    Runtimes disagree on the `Resize` operator, so this weighs the pixels itself.
-    """
-    for axis in (0, 1):
-        sources, weights = _filter(
-            graph, graph("Gather", size, axis), graph("Gather", content, axis)
-        )
+
+def _resized(graph: Graph, x: str, olds: list[str], news: list[str]) -> str:
+    """Runtimes disagree on the `Resize` operator, so this weighs the pixels itself."""
+    for old, new in zip(olds, news, strict=True):
+        sources, weights = _filter(graph, old, new)
         rows = graph("Gather", x, sources, axis=2)  # (N, C, new, taps, W)
         x = graph("Squeeze", graph("MatMul", graph("Unsqueeze", weights, [1]), rows), [3])
         x = graph("Transpose", x, perm=[0, 1, 3, 2])
@@ -35,7 +36,7 @@ def letterboxed(graph: Graph, x: str, size: str, frame: Shape) -> tuple[str, str
         for axis, other in ((0, 1), (1, 0))
     ]
     content = graph("Concat", *(graph("Reshape", side, [1]) for side in fitted), axis=0)
-    x = resized(graph, x, size, content)
+    x = _resized(graph, x, sides, fitted)
 
     mean, masks = graph("ReduceMean", x, [2, 3]), []
     for axis, side in enumerate(fitted):

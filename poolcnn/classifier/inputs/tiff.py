@@ -43,7 +43,7 @@ def open_tiff(file: BinaryIO) -> Opened | None:
         )
     # A page is decoded with all its depth, and a tile even where it reaches past the page.
     values = max(prod(page.shaped) * (channels // page.samplesperpixel), prod(page.chunks))
-    check_bytes(values * series.dtype.itemsize)
+    check_bytes(values, series.dtype)
     kinds: Any = page.extrasamples if channels == page.samplesperpixel else ()
     has_alpha = bool(kinds) and kinds[-1] != EXTRASAMPLE.UNSPECIFIED
     orientation = page.tags.valueof("Orientation", 1)
