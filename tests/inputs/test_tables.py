@@ -51,7 +51,12 @@ def test_an_accent_in_a_path_may_be_joined_or_apart(tmp_path, stored, listed):
 def test_labels_that_look_alike_are_kept_apart_and_pointed_out(tmp_path):
     data = table(tmp_path, "path,label\na.png,big cat\nc.png,Big\u00a0cat\nd.png,dog")
     assert len(set(data.train.labels)) == 3
-    assert data.notes[0].endswith(r"['Big\xa0cat', 'big cat']")
+    assert data.notes[0].endswith("['Big cat', 'big cat']")
+
+
+def test_labels_that_no_eye_can_tell_apart_are_one_class(tmp_path):
+    data = table(tmp_path, "path,label" + with_files(["\xe9 1", "e\u0301 1", "\xe9\xa01"]))
+    assert data.train.labels.tolist() == ["\xe9 1"] * 3
 
 
 def test_an_empty_group_links_nothing_and_other_columns_are_named(tmp_path):
@@ -310,6 +315,10 @@ def test_a_workbook_is_read_from_its_first_sheet(tmp_path):
     assert labels_by_name(data.train) == {"0001.png": "0", "0002.png": "007"}
     assert labels_by_name(data.test) == {"0003.png": "1"}
     assert "Left out other sheets (1): Remarks" in data.notes
+    book.create_sheet("Cover", 0).append(["Inspection", "May"])
+    book.save(tmp_path / "labels.xlsx")
+    with pytest.raises(ValueError, match="Only the first sheet is read, not Sheet, Remarks"):
+        read_data(tmp_path)
     with pytest.raises(ValueError, match=r"empty\.xlsx: cannot read the workbook"):
         read_data(touch(tmp_path, "empty.xlsx") / "empty.xlsx")
 

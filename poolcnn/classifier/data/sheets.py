@@ -11,6 +11,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from ...endings import is_image_name
+from .labelled import some
 from .locating import Locator
 
 # Headers are compared by their letters alone, and earlier names win.
@@ -67,8 +68,17 @@ def letters(name: str) -> str:
 
 def read_sheet(path: Path, locator: Locator) -> Sheet:
     """Read a CSV, JSON Lines or Excel file. No row below the header is lost."""
-    is_workbook = path.suffix.lower() == ".xlsx"
-    rows, unread = _workbook_rows(path) if is_workbook else (_text_rows(path, locator), [])
+    if path.suffix.lower() != ".xlsx":
+        return _sheet(path, _text_rows(path, locator), locator, [])
+    rows, unread = _workbook_rows(path)
+    try:
+        return _sheet(path, rows, locator, unread)
+    except ValueError as error:
+        advice = f" Only the first sheet is read, not {some(unread)}." * bool(unread)
+        raise ValueError(f"{error}{advice}") from None
+
+
+def _sheet(path: Path, rows: list[Row], locator: Locator, unread: list[str]) -> Sheet:
     header, rows = _split_header(path, rows, locator)
     for line, cells in rows:
         if len(cells) > len(header):

@@ -155,7 +155,8 @@ def _labels(sheet: Sheet, columns: list[int]) -> list[str | None]:
     cells = sheet.column(columns[0])
     if broken := [row for row, cell in enumerate(cells) if "\n" in cell]:
         raise sheet.error(broken[0], "the label spans lines; is a quote not closed?")
-    return [value_of(unescaped(cell)) for cell in cells]
+    plain = (unicodedata.normalize("NFC", cell).replace("\xa0", " ") for cell in cells)
+    return [value_of(unescaped(cell)) for cell in plain]
 
 
 def _groups(sheet: Sheet, columns: list[int]) -> list[str]:
