@@ -22,7 +22,7 @@ class Graph:
     def __call__(self, op: str, *inputs: Any, name: str | None = None, **attributes: Any) -> str:
         names = [value if isinstance(value, str) else self._constant(value) for value in inputs]
         name = name or f"{op}_{len(self.nodes)}"
-        self.nodes.append(helper.make_node(op, names, [name], **attributes))
+        self.nodes.append(helper.make_node(op, names, [name], name, **attributes))
         return name
 
     def model(
