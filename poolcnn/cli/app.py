@@ -22,7 +22,7 @@ app = typer.Typer(
     context_settings={"help_option_names": ["-h", "--help"]},
 )
 
-_DATA = "A folder of class folders, a CSV file of paths and labels, or an .npz file."
+_DATA = "A folder of class folders, a table (.csv or .xlsx) of paths and labels, or an .npz file."
 
 Model = Annotated[Path, Argument(metavar="MODEL", help="A file written by `poolcnn fit -o`.")]
 Label = Annotated[
@@ -33,7 +33,8 @@ Group = Annotated[
     str | None,
     Option(
         metavar="COLUMN",
-        help="A table's column of specimens, or '' for none. Default: found by its name.",
+        help="A table's column of specimens; '' uses neither a column nor a class's subfolders. "
+        "Default: found by its name.",
     ),
 ]
 Paths = Annotated[

@@ -58,7 +58,7 @@ def _fetched(name: str) -> Path:
         from huggingface_hub import hf_hub_download
     except ImportError:
         raise ImportError(
-            'Fetching a backbone needs an extra; run: pip install "poolcnn[pretrained]"'
+            "Fetching a backbone needs the extra `pretrained`; run: pip install huggingface_hub"
         ) from None
     release = RELEASES[name]
     for file, checksum in release.checksums.items():

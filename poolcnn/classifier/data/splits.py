@@ -58,18 +58,18 @@ def unseen_specimens(
 
 
 def look_alikes(fingerprints: Fingerprints, labels: np.ndarray, ids: np.ndarray) -> np.ndarray:
-    """Number clusters of the specimens of each class, which stand in for groups.
+    """For each image, one of the `ids` that stands for a cluster of specimens of its class.
 
     Photos of one object look alike, so Ward's method gathers them. Its number of clusters is
     fixed, so it needs no threshold, and cannot join everything.
     """
-    _, firsts, specimens = np.unique(ids, return_index=True, return_inverse=True)
-    clusters, patterns = np.arange(len(firsts)), fingerprints.patterns[firsts]
+    clusters, firsts, specimens = np.unique(ids, return_index=True, return_inverse=True)
+    patterns = fingerprints.patterns[firsts]
     for label in np.unique(labels):
         own = np.flatnonzero((labels[firsts] == label) & patterns.any(axis=1))
         if len(own) > CLUSTERS:
             bits = np.unpackbits(patterns[own].view(np.uint8), axis=1)
-            clusters[own] = own[_ward_clusters(bits)]
+            clusters[own] = clusters[own[_ward_clusters(bits)]]
     return clusters[specimens]
 
 

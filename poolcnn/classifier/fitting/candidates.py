@@ -72,16 +72,19 @@ class Plan(NamedTuple):
     """A fit's candidates.
 
     Attributes:
-        settings: From the likeliest on. Screening runs of the first candidate choose one.
+        settings: From the likeliest on. Short screening runs choose one.
         untested: The setting to take if no image can be held out.
         candidates: Gives those for a setting.
         scored: The indices of the images that all of them can score.
+        screened: How many candidates, from the first, are screened in turn until one learns
+            anything.
     """
 
     settings: Sequence[Setting]
     untested: Setting
     candidates: Callable[[Setting], list[Candidate]]
     scored: np.ndarray
+    screened: int = 1
 
 
 def what_to_look_for(examples: Examples, normal: int | None) -> list[Setting]:

@@ -13,7 +13,7 @@ from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import column_or_1d
 
 from ...training.sample import Sample
-from ..data.blanks import check_labelled, entries
+from ..data.blanks import check_labelled
 from ..data.fingerprints import Fingerprints
 from ..data.frequencies import effective_count, reweighted
 from ..data.splits import specimen_ids
@@ -24,7 +24,7 @@ ClassWeight = Literal["balanced"] | Mapping[Any, float] | None
 
 @dataclass(frozen=True, eq=False)
 class Examples:
-    """Training images. Every field from `images` to `fingerprints` has one entry an image.
+    """Training images. Every field from `images` to `grouped` has one entry an image.
 
     Attributes:
         classes: The labels, sorted.
@@ -33,8 +33,8 @@ class Examples:
         weights: How much each counts within its class. All are positive.
         specimens: Equal for images that must stay on one side of a split.
         fingerprints: Those of the images.
+        grouped: Whether the user has put the image in a group with another.
         frequencies: The share of the whole weight that each class has, in every subset too.
-        has_groups: Whether the user named any groups.
     """
 
     classes: np.ndarray
@@ -43,8 +43,8 @@ class Examples:
     weights: np.ndarray
     specimens: np.ndarray
     fingerprints: Fingerprints
+    grouped: np.ndarray
     frequencies: np.ndarray
-    has_groups: bool
 
     @classmethod
     def of(
@@ -67,9 +67,17 @@ class Examples:
         frequencies = _frequencies(
             classes.tolist(), np.bincount(indices, weights[kept]), class_weight
         )
-        has_groups = any(name is not None for name in entries("groups", groups, len(images)))
-        own = images[kept], indices, weights[kept], specimens[kept], fingerprints[kept]
-        return cls(classes, *own, frequencies, has_groups)
+        by_group = specimen_ids(Fingerprints.distinct(len(images)), groups)
+        grouped = np.bincount(by_group)[by_group] > 1
+        own = (
+            images[kept],
+            indices,
+            weights[kept],
+            specimens[kept],
+            fingerprints[kept],
+            grouped[kept],
+        )
+        return cls(classes, *own, frequencies)
 
     def __len__(self) -> int:
         return len(self.labels)
@@ -91,6 +99,7 @@ class Examples:
             weights=np.bincount(inverse.ravel(), self.weights),
             specimens=earliest[specimens],
             fingerprints=self.fingerprints[first],
+            grouped=self.grouped[first],
         )
 
     @property

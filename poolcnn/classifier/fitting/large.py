@@ -4,6 +4,8 @@ from contextlib import ExitStack
 from dataclasses import replace
 from functools import partial
 
+import numpy as np
+
 from ...training.recipe import Recipe
 from ..inputs.preprocessing import Loaded, decode
 from ..limits import MAX_IMAGE_PIXELS
@@ -61,7 +63,8 @@ def large_plan(
 
     settings = what_to_look_for(examples, normal)
     settings.append(settings[0]._replace(without=("mirror", "flip"), margin=CLEARLY_BETTER))
-    return Plan(settings, settings[0], candidates, scored)
+    # Without a normal class there is no rule to fall back on, and one view may see nothing.
+    return Plan(settings, settings[0], candidates, scored, len(views) if normal is None else 1)
 
 
 def _views(images: Loaded, grid: Grid, scale: float | None) -> list[Scaled]:

@@ -58,9 +58,9 @@ class Trained(NamedTuple):
 
 def draw_folds(examples: Examples, count: int, rng: np.random.Generator) -> list[Split]:
     """A split for each of `count` networks. There are none unless two classes can be held out."""
-    labels, ids = examples.labels, examples.specimens
-    if not examples.has_groups:
-        ids = look_alikes(examples.fingerprints, labels, ids)
+    labels, ids = examples.labels, examples.specimens.copy()
+    loose = np.flatnonzero(~np.isin(ids, ids[examples.grouped]))
+    ids[loose] = look_alikes(examples.fingerprints[loose], labels[loose], ids[loose])
     splits = fold_splits(labels, ids, count, rng)
     classes = {label for _, held in splits for label in labels[held].tolist()}
     return list(islice(cycle(splits), count)) if len(classes) > 1 else []
@@ -92,12 +92,12 @@ class Fit:
         if not self.folds:
             return self._unvalidated(progress)
         settings, usual = self.plan.settings, self._candidates(self.plan.settings[0])
-        screened = [self._candidates(each, SCREENING_SHARE)[0] for each in settings]
         refits = self.per_member if self.per_member < FOLDS else 0
-        total = len(self.folds) * _steps(usual) + refits * _steps(usual[:1])
-        counter = StepCounter(total + FOLDS * _steps(screened) * (len(settings) > 1), progress)
+        screenings = FOLDS * SCREENING_SHARE * len(settings) if len(settings) > 1 else 0
+        total = len(self.folds) * _steps(usual) + (screenings + refits) * _steps(usual[:1])
+        counter = StepCounter(ceil(total), progress)
 
-        setting, rows = self._screen(screened, counter) if len(settings) > 1 else (settings[0], [])
+        setting, rows = self._screen(counter) if screenings else (settings[0], [])
         held, trained = self._train(self._candidates(setting), self.folds, counter)
         kept = self._worth_keeping(trained, held)
         chosen = [each.candidate for each in kept]
@@ -130,18 +130,26 @@ class Fit:
         links = self._links(trained, scored, factors=False)
         return Outcome(tuple(map(Trained.member, trained, links)), [])
 
-    def _screen(
-        self, candidates: list[Candidate], counter: StepCounter
-    ) -> tuple[Setting, list[dict[str, Any]]]:
-        """The likeliest setting that no other beats, from a candidate for each, and their rows."""
-        settings = dict(zip(candidates, self.plan.settings, strict=True))
-        held, trained = self._train(candidates, draw_folds(self.examples, FOLDS, self.rng), counter)
-        rows, best = [self._row("screening", each, held, False) for each in trained], 0
-        for index, (each, row) in enumerate(zip(trained, rows, strict=True)):
-            if row["holdout_loss"] < settings[each.candidate].margin * rows[best]["holdout_loss"]:
-                best = index
-        rows[best]["chosen"] = True
-        return settings[trained[best].candidate], rows
+    def _screen(self, counter: StepCounter) -> tuple[Setting, list[dict[str, Any]]]:
+        """The likeliest setting that no other beats, and a row for each screening run."""
+        settings, rows = self.plan.settings, list[dict[str, Any]]()
+        folds = draw_folds(self.examples, FOLDS, self.rng) or self.folds
+        each_view = zip(
+            *(self._candidates(each, SCREENING_SHARE) for each in settings), strict=True
+        )
+        for candidates in islice(each_view, self.plan.screened):
+            held, trained = self._train(candidates, folds, counter)
+            own = [self._row("screening", each, held, False) for each in trained]
+            tried, best = [settings[candidates.index(each.candidate)] for each in trained], 0
+            has_learned = [self._beats_guessing([each], held) for each in trained]
+            for index in np.flatnonzero(has_learned):
+                if own[index]["holdout_loss"] < tried[index].margin * own[best]["holdout_loss"]:
+                    best = index
+            rows += own
+            if any(has_learned):
+                break
+        own[best]["chosen"] = True
+        return tried[best], rows
 
     def _train(
         self, candidates: Sequence[Candidate], splits: list[Split], counter: StepCounter
@@ -172,17 +180,20 @@ class Fit:
 
     def _worth_keeping(self, trained: list[Trained], held: np.ndarray) -> list[Trained]:
         """The candidates that have a say in the decisions, from the one with the most on."""
-        links = self._links(trained, held)
-        if not self._held_out(trained, links, held).beats_guessing(self.examples.frequencies):
+        if not self._beats_guessing(trained, held):
             trusted = _by_rule([each.candidate for each in trained])
             return [each for each in trained if each.candidate in trusted][: self.most_members]
-        pairs = zip(trained, links, strict=True)
+        pairs = zip(trained, self._links(trained, held), strict=True)
         says = np.array([link.scale * each.decisions.std(axis=0).mean() for each, link in pairs])
         is_kept = says >= LEAST_SAY * says.sum()
         # Without a maximum that looks for defects, the model could not say where they are.
         is_kept[0] |= trained[0].candidate.background is not None
         order = np.argsort(-says, kind="stable")
         return [trained[index] for index in order[is_kept[order]][: self.most_members]]
+
+    def _beats_guessing(self, trained: list[Trained], held: np.ndarray) -> bool:
+        held_out = self._held_out(trained, self._links(trained, held), held)
+        return held_out.beats_guessing(self.examples.frequencies)
 
     def _held_out(self, trained: list[Trained], links: list[Link], held: np.ndarray) -> HeldOut:
         pairs = zip(trained, links, strict=True)

@@ -86,7 +86,7 @@ def _identified(file: BinaryIO, start: bytes) -> Image.Image:
     try:
         from pi_heif import HeifImageFile
     except ImportError:
-        raise ValueError('HEIC needs an extra; run: pip install "poolcnn[heic]"') from None
+        raise ValueError("HEIC needs the extra `heic`; run: pip install pi-heif") from None
     file.seek(0)
     return HeifImageFile(file)
 
