@@ -72,6 +72,23 @@ def fit_and_locate(method: Method, draw: Photos) -> dict[str, Any]:
         "centres": np.reshape([each.window for each in answers], (-1, 2, 2)).mean(axis=1).round(1),
         "unlike": sum(each.unlike for each in answers),
         "choice": describe_choice(classifier.model_),
+        "promise": _promise(classifier.model_),
+    }
+
+
+def _promise(model: Any) -> dict[str, Any] | None:
+    """What the fit's report says of the threshold that catches nine in ten defects."""
+    from poolcnn.classifier.reports.scores import wilson
+
+    held, normal = model.held_out, model.normal
+    if not held or len(model.classes) > 2 or normal is None:
+        return None
+    trade = held.tradeoff(normal, held.threshold_to_catch(normal, 0.9))
+    return {
+        "normal": normal,
+        "threshold": trade.threshold,
+        "caught": wilson(trade.caught / trade.defects, held.specimens[held.labels != normal]),
+        "alarms": wilson(trade.false_alarms / trade.normals, held.specimens[held.labels == normal]),
     }
 
 

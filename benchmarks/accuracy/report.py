@@ -78,6 +78,20 @@ def photos(records: Sequence[Record]) -> list[str | Table]:
         *_standings("photos_standing", scores, "balanced_error"),
         "## Windows on the defect",
         Table("photos_windows", ["Set", "Method", "Share", "Best fixed point"], places),
+        "## The threshold that catches nine in ten held-out defects",
+        Table(
+            "photos_promises",
+            [
+                "Set",
+                "Method",
+                "Seed",
+                "Caught",
+                "Printed interval",
+                "False alarms",
+                "Printed interval",
+            ],
+            sorted(_kept_promise(each) for each in ours if each.result.get("promise")),
+        ),
         "## Core-seconds of a fit",
         _table("photos_times", _rows(records, itemgetter("core_seconds")), float, digits=0),
         "## What poolcnn chose",
@@ -85,6 +99,19 @@ def photos(records: Sequence[Record]) -> list[str | Table]:
             "photos_choices", ["Set", "Seed", "Choice", "Test images flagged as unlike"], choices
         ),
     ]
+
+
+def _kept_promise(record: Record) -> list[str]:
+    """What that threshold does on the test part, beside the intervals that the fit printed."""
+    promise, labels = record["promise"], record["draw"].test()[1]
+    alarms = np.array(record["probabilities"])[:, 1 - promise["normal"]] >= promise["threshold"]
+    row = [record["set"], TITLES[record["name"]], str(record["seed"])]
+    for name, own in (
+        ("caught", labels != promise["normal"]),
+        ("alarms", labels == promise["normal"]),
+    ):
+        row += [f"{alarms[own].mean():.2f}", "{:.2f} to {:.2f}".format(*promise[name])]
+    return row
 
 
 def standing(ours: Sequence[float], theirs: Sequence[float], standard_error: float) -> str:

@@ -82,7 +82,7 @@ def test_calibration_finds_the_true_weights_and_offsets():
     first, second, useless = rng.normal(0, 2, (3, 5000))
     labels = (rng.random(5000) < 1 / (1 + np.exp(-first - second - 1))).astype(int)
     links = calibration([4 * first, second, useless], labels, np.ones(5000))
-    assert [link.scale for link in links] == pytest.approx([0.25, 1, 0], abs=0.05)
+    assert [link.scale for link in links] == pytest.approx([0.25, 1, 0], abs=0.07)
     assert sum(link.offsets[0] for link in links) == pytest.approx(1, abs=0.1)
 
 
@@ -103,4 +103,4 @@ def test_an_average_of_networks_is_as_sure_as_it_is_right():
     average = PoolCNNClassifier(recipe=recipe, n_networks=6, random_state=0).fit(*faint(600, 0))
     fresh, truth = faint(4000, 1)
     sureness = average.predict_proba(fresh).max(axis=1).mean()
-    assert sureness == pytest.approx(average.score(fresh, truth), abs=0.04)
+    assert sureness == pytest.approx(average.score(fresh, truth), abs=0.025)

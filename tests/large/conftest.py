@@ -1,9 +1,12 @@
+import copy
+
 import numpy as np
 import pytest
 
 from poolcnn import PoolCNNClassifier
 
 from ..cli.conftest import run  # noqa: F401
+from ..inputs.builders import random_classifier
 from .plates import plates, write_backbone
 
 SHAPES = (72, 96), (96, 72), (40, 200)
@@ -19,6 +22,17 @@ def scanner():
     """The default fit on images of mixed sizes. The class to look for is the first."""
     images, _ = plates(["dot", None, None] * 16, SHAPES + SHAPES[:1])
     return PoolCNNClassifier(steps=80, random_state=0).fit(images, ["bad", "good", "good"] * 16)
+
+
+@pytest.fixture(scope="package")
+def mixed(scanner):
+    """That model with a further member, which reads the frame."""
+    framed = random_classifier(
+        "max-pool", scanner.classes_, scanner.preprocessing_, standardize=True
+    )
+    both = copy.copy(scanner)
+    both.members_ = (*scanner.members_, *framed.members_)
+    return both
 
 
 @pytest.fixture(scope="package")

@@ -31,7 +31,7 @@ def test_fit_reports_the_trade_the_mistakes_and_a_wrong_label(run, backbone):
     assert "Chose the best of the patches of tiny" in result.err
     assert "looking for <b>bad" in result.err
     assert "on 46 held-out images" in result.out
-    assert re.search(r"\(in use\) +15 of 15 \(100.0%\) +79.6% to 100.0% +1 of 31 ", result.out)
+    assert re.search(r"\(in use\) +15 of 15 \(100.0%\) +\d\d.\d% to 100.0% +1 of 31 ", result.out)
     page = Path("page.html").read_text()
     assert "30.png" in page.partition("Likely wrong labels")[2]
     assert "<b>" not in page

@@ -23,7 +23,7 @@ def framed():
     return random_classifier("max-pool", ["a", "b", "c"], Preprocessing((16, 20)), count=2)
 
 
-@pytest.fixture(params=["scanner", "detailer", "sorter", "averager", "framed"])
+@pytest.fixture(params=["mixed", "detailer", "sorter", "averager", "framed"])
 def classifier(request):
     fitted = request.getfixturevalue(request.param)
     return fitted.with_threshold(0.7, normal=fitted.classes_[1])

@@ -47,7 +47,8 @@ def originals(patterns: np.ndarray, known: int = 0, surely: bool = True) -> np.n
         for first in members.tolist():
             if found[first] == first:
                 free = members[(members >= max(first, known)) & (found[members] == members)]
-                reach = np.minimum(reaches[first], reaches[free])
+                # Two likely copies of one image may be twice as far from each other.
+                reach = np.minimum(reaches[first], reaches[free]) * (1 if surely else 2)
                 found[free[_distances(patterns[first], patterns[free]) <= reach]] = first
     return found
 

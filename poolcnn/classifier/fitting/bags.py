@@ -36,10 +36,17 @@ BAG = LATEST + EARLIER + RANDOM
 
 @dataclass(frozen=True, eq=False)
 class Windows:
-    """The windows that lie on `grid` in each of the stored images (H, W, C)."""
+    """The windows that lie on `grid` in each of the stored images (H, W, C).
+
+    Attributes:
+        steps_between_scans: The steps that a training takes before it scans again.
+        hint: If given, it scores an image's windows as places to look at first.
+    """
 
     images: ArrayStore
     grid: Grid
+    steps_between_scans: int
+    hint: Callable[[np.ndarray], np.ndarray] | None = None
 
     @cached_property
     def tile(self) -> Shape:
@@ -69,14 +76,16 @@ def train_on_bags(
 ) -> Run:
     """Train a random network whose bounds are (1, 1), so that one window is one image to it.
 
-    Each round scans two batches' worth of images, and then takes as many steps.
+    Each round scans two batches' worth of images, and then takes some steps.
     """
-    size = 2 * recipe.batch_size
+    size = windows.steps_between_scans
     weights, bags = (
         examples.weights_among(learning),
         _Bags(windows, examples, background, recipe, rng),
     )
-    stream = Batches(learning, weights, Recipe(batch_size=size), rng.integers(2**63))
+    stream = Batches(
+        learning, weights, Recipe(batch_size=2 * recipe.batch_size), rng.integers(2**63)
+    )
     recipe = replace(recipe, loss=_bag_loss(background))
     run = Run.begin(net, bags.refilled(stream.draw(1).indices[0], None), recipe, rng)
     for first in range(0, recipe.steps, size):
@@ -140,6 +149,8 @@ class _Bags:
             chosen[:-RANDOM] = _peaks(scores, LATEST + EARLIER)
         if index in self.chosen:
             chosen[LATEST:-RANDOM] = self.chosen[index][:EARLIER]
+        elif self.windows.hint:
+            chosen[LATEST:-RANDOM] = _peaks(self.windows.hint(image), EARLIER)
         self.chosen[index] = chosen
         steps = np.arange(-margin, grid.side + margin)[:, None]
         rows, columns = (

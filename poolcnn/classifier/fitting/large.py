@@ -39,7 +39,7 @@ def large_plan(
     views = _views(images, grid, scale)
     start = partial(architecture.random_network, in_channels=images.preprocessing.channels)
     check_views(views, images, start(0), count)
-    windows = {view: Windows(stores.enter_context(ArrayStore()), grid) for view in views}
+    windows = {view: Windows(stores.enter_context(ArrayStore()), grid, 32) for view in views}
     shapes, sources = images.shapes.tolist(), images.sources
 
     def store(index: int) -> None:
@@ -50,7 +50,7 @@ def large_plan(
     map_images(store, scored.tolist())
 
     # The larger the images are, the more windows a network has to rule out.
-    usual = replace(WINDOW_RECIPE, steps=int(np.clip(4 / factor_for(images, 1), 800, 1400)))
+    usual = replace(WINDOW_RECIPE, steps=int(np.clip(4 / factor_for(images, 1), 800, 1600)))
 
     def candidates(setting: Setting) -> list[Candidate]:
         found = []
@@ -80,7 +80,7 @@ def _frames(examples: Examples, setting: Setting) -> list[Candidate]:
     frame, outputs = examples.images.preprocessing.image_shape, examples.output_count
     one = choose_architecture("max-pool", None, None, None, None, frame, outputs)
     recipe = default_recipe(one, (len(examples), *frame, examples.images.preprocessing.channels))
-    recipe, (small, grid) = setting.applied_to(recipe), stack((16, 32, 48), outputs)
+    recipe, (small, grid) = setting.applied_to(recipe), stack((8, 16, 48), outputs)
     found = [in_frame(examples, one, recipe, standardize=True)]
     if min(bounds := grid.counts(frame)) > 1:
         mean = small.clone(bounds=bounds, image_shape=frame, reduction="mean")

@@ -22,7 +22,7 @@ from ..model.link import Link, probabilities
 from ..model.member import Member
 from ..model.threshold import HeldOut
 from ..views.frame import Frame
-from .calibration import calibration
+from .calibration import calibration, for_an_average
 from .candidates import Candidate, Plan, Setting
 from .examples import Examples
 
@@ -30,8 +30,8 @@ FOLDS = 4
 SCREENING_SHARE = 0.25  # of the steps
 # A candidate with less than this share of the say is not worth its time in every prediction.
 LEAST_SAY = 0.08
-# About this share of the variance of a network's scores is its own noise, which averaging removes.
-NOISE_SHARE = 0.27
+# A setting also has to gain this much log-likelihood, as a result two standard errors better does.
+LEAST_GAIN = 2
 
 
 class Outcome(NamedTuple):
@@ -102,9 +102,9 @@ class Fit:
         kept = self._worth_keeping(trained, held)
         chosen = [each.candidate for each in kept]
         rows += [self._row("full", each, held, each.candidate in chosen) for each in trained]
-        # A held-out image was scored by one network of each member, and a new one is by all.
-        sharper = _noise_left(len(kept)) / _noise_left(len(kept) * self.per_member)
-        links = [link.times(sharper) for link in self._links(kept, held)]
+        links = self._links(kept, held)
+        if self._beats_guessing(kept, held):
+            links = for_an_average(links, self.per_member, self.examples.frequencies)
         held_out = self._held_out(kept, links, held)
         if refits:
             _, kept = self._train(
@@ -141,12 +141,13 @@ class Fit:
             held, trained = self._train(candidates, folds, counter)
             own = [self._row("screening", each, held, False) for each in trained]
             tried, best = [settings[candidates.index(each.candidate)] for each in trained], 0
-            has_learned = [self._beats_guessing([each], held) for each in trained]
-            for index in np.flatnonzero(has_learned):
-                if own[index]["holdout_loss"] < tried[index].margin * own[best]["holdout_loss"]:
+            losses = [row["holdout_loss"] for row in own]
+            least_gain = LEAST_GAIN / self.examples.counts_among(held).sum()
+            for index, setting in enumerate(tried):
+                if losses[index] < min(setting.margin * losses[best], losses[best] - least_gain):
                     best = index
             rows += own
-            if any(has_learned):
+            if self._beats_guessing([trained[best]], held):
                 break
         own[best]["chosen"] = True
         return tried[best], rows
@@ -180,9 +181,13 @@ class Fit:
 
     def _worth_keeping(self, trained: list[Trained], held: np.ndarray) -> list[Trained]:
         """The candidates that have a say in the decisions, from the one with the most on."""
+        trusted = _by_rule([each.candidate for each in trained])
+        ruled = [each for each in trained if each.candidate in trusted]
+        shares = self._held_out(ruled, self._links(ruled, held), held).probabilities
         if not self._beats_guessing(trained, held):
-            trusted = _by_rule([each.candidate for each in trained])
-            return [each for each in trained if each.candidate in trusted][: self.most_members]
+            return ruled[: self.most_members]
+        if (shares.argmax(axis=1) == self.examples.labels[held]).all():  # no frame can help
+            trained = ruled
         pairs = zip(trained, self._links(trained, held), strict=True)
         says = np.array([link.scale * each.decisions.std(axis=0).mean() for each, link in pairs])
         is_kept = says >= LEAST_SAY * says.sum()
@@ -235,8 +240,3 @@ def _means(decisions: Sequence[np.ndarray], images: np.ndarray) -> np.ndarray:
 
 def _steps(candidates: Sequence[Candidate]) -> int:
     return sum(candidate.recipe.steps for candidate in candidates)
-
-
-def _noise_left(networks: int) -> float:
-    """The variance of the mean of this many networks' scores, as a share of that of one."""
-    return 1 - NOISE_SHARE + NOISE_SHARE / networks

@@ -27,10 +27,6 @@ class Link:
         offsets = other.scale * np.array(self.offsets) + other.offsets
         return Link(other.scale * self.scale, tuple(offsets.tolist()))
 
-    def times(self, factor: float) -> "Link":
-        """The link whose decisions are this one's times `factor`."""
-        return self.then(Link(factor, (0.0,) * len(self.offsets)))
-
     def decisions(self, outputs: np.ndarray) -> np.ndarray:
         """(N,) for two classes, otherwise (N, classes)."""
         return self.scale * outputs.astype(np.float64) + self.offsets

@@ -67,7 +67,7 @@ def scan(
     height, width = map(grid.pixels, tile)
     for top, left in product(*(range(0, counts[axis], tile[axis]) for axis in (0, 1))):
         piece = image[top * grid.stride :, left * grid.stride :][:height, :width]
-        filled = np.zeros((1, height, width, image.shape[2]), np.float32)
+        filled = np.zeros((1, height, width, image.shape[2]), image.dtype)
         filled[0, : piece.shape[0], : piece.shape[1]] = piece
         for net, own in zip(networks, scores[:, top:, left:][:, : tile[0], : tile[1]], strict=True):
             own[:] = np.atleast_3d(np.asarray(net.score_map(filled))[0])[: len(own), : own.shape[1]]
