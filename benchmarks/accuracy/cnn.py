@@ -12,7 +12,7 @@ from torch import nn
 
 from poolcnn.classifier.data.frequencies import effective_count
 from poolcnn.classifier.data.splits import fold_splits
-from poolcnn.classifier.fitting.calibration import calibration
+from poolcnn.classifier.fitting.calibration import calibration, centred_priors
 from poolcnn.classifier.fitting.frames import default_shift, default_steps
 from poolcnn.classifier.inputs.loading import load_images
 
@@ -79,13 +79,9 @@ class TorchCnn:
         learning, held = fold_splits(labels, specimens, 5, np.random.default_rng(self.seed))[0]
         weights = 1 / np.bincount(labels[held])[labels[held]]
         counts = weights * effective_count(weights) / weights.sum()
-        # Offsets that are fitted to a fifth of the images only add noise, unless a class is rare.
-        (self.link,) = calibration(
-            [logits_of(trained(learning), x[held])],
-            labels[held],
-            counts,
-            offsets=np.ptp(np.log(weights)) > np.log(2),
-        )
+        priors = centred_priors(labels, 1 / np.bincount(labels)[labels])
+        decisions = logits_of(trained(learning), x[held])
+        (self.link,) = calibration([decisions], labels[held], counts, offsets=priors)
         self.model = trained(everything)
         return self
 

@@ -13,6 +13,7 @@ from sklearn.exceptions import ConvergenceWarning
 import theory
 from poolcnn import PoolCNN, PoolCNNClassifier, TrainingError, draw_explanation, explain, locate
 from poolcnn.classifier.fitting import store, windows
+from poolcnn.classifier.fitting.hints import unusual_texture
 from poolcnn.classifier.inputs import reading
 from poolcnn.classifier.reports.summary import describe_choice
 from poolcnn.classifier.views.scanning import Grid, scan
@@ -71,6 +72,15 @@ def test_a_file_is_decoded_once_for_all_members(mixed, tmp_path, monkeypatch):
     monkeypatch.setattr(reading, "read_pixels", lambda *args: decoded.append(args) or honest(*args))
     locate(mixed, [path])
     assert len(decoded) == 1
+
+
+def test_a_mark_on_a_striped_ground_is_hinted_at():
+    (image,), ((row, column),) = plates(["dot"], seed=3)
+    striped = np.pad(image + 60 * np.sin(np.arange(96))[None], 15, mode="edge")[..., None]
+    scores = unusual_texture(striped, Grid(38, 8))[..., 0]
+    found = 8 * np.array(np.unravel_index(scores.argmax(), scores.shape)) + 4
+    assert np.abs(found - [row, column]).max() <= 8
+    assert not unusual_texture(np.ones((70, 70, 3)), Grid(38, 8)).any()
 
 
 def test_a_mark_that_the_commoner_class_has_is_looked_for():

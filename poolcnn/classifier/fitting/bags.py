@@ -7,7 +7,7 @@ multiple-instance learning, with hard negatives.
 """
 
 from collections.abc import Callable
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import cache, cached_property, partial
 from math import log
 
@@ -28,10 +28,9 @@ from ..views.scanning import Grid, scan
 from .examples import Examples
 from .store import ArrayStore
 
-# A bag holds the latest winners, earlier ones, and windows from anywhere. Without the last two
-# kinds, the network forgot what it had ruled out, and some fits ended no better than guessing.
-LATEST, EARLIER, RANDOM = 2, 4, 2
-BAG = LATEST + EARLIER + RANDOM
+# A bag holds a pair of each: the latest winners, the ones before, hinted windows and random ones.
+# With winners alone the network forgot what it had ruled out, and smaller bags made more errors.
+BAG = 8
 
 
 @dataclass(frozen=True, eq=False)
@@ -40,18 +39,25 @@ class Windows:
 
     Attributes:
         steps_between_scans: The steps that a training takes before it scans again.
-        hint: If given, it scores an image's windows as places to look at first.
+        hint: Scores an image's windows by how much they stand out.
     """
 
     images: ArrayStore
     grid: Grid
     steps_between_scans: int
-    hint: Callable[[np.ndarray], np.ndarray] | None = None
+    hint: Callable[[np.ndarray, Grid], np.ndarray]
+    _hinted: dict[int, np.ndarray] = field(default_factory=dict)
 
     @cached_property
     def tile(self) -> Shape:
         """The rows and columns of windows that are scanned at once."""
         return self.grid.tile_for(self.images.shapes.values())
+
+    def hinted(self, index: int, image: np.ndarray) -> np.ndarray:
+        """The flat indices of the four windows that stand out most in one of the images."""
+        if index not in self._hinted:
+            self._hinted[index] = _peaks(self.hint(image, self.grid), 4)
+        return self._hinted[index]
 
     def scores(self, net: Network, image: np.ndarray) -> np.ndarray:
         """The network's scores for the windows of one of the images."""
@@ -120,7 +126,7 @@ class _Bags:
     ) -> None:
         self.windows, self.examples, self.background, self.rng = windows, examples, background, rng
         self.stored_indices = np.array(sorted(windows.images.shapes))
-        self.chosen: dict[int, np.ndarray] = {}  # the flat indices of each image's windows
+        self.winners: dict[int, np.ndarray] = {}  # the flat indices of each image's latest
         side, (*_, channels) = (
             windows.grid.side + 2 * recipe.shift,
             windows.images.shapes[self.stored_indices[0]],
@@ -134,24 +140,22 @@ class _Bags:
         bags = {index: self._bag(index, net) for index in np.unique(indices).tolist()}
         new = np.stack([bags[index] for index in indices.tolist()])
         pixels = _put(self.stored.pixels, np.searchsorted(self.stored_indices, indices), new)
-        self.stored, filled = replace(self.stored, pixels=pixels), np.array(sorted(self.chosen))
+        self.stored, filled = replace(self.stored, pixels=pixels), np.array(sorted(self.winners))
         rows = np.searchsorted(self.stored_indices, filled)
         return Sample(self.stored, rows, self.examples.weights_among(filled))
 
     def _bag(self, index: int, net: Network | None) -> np.ndarray:
         image, grid, margin = self.windows.images[index], self.windows.grid, self.stored.margin
         counts = grid.counts(image.shape)
-        chosen = self.rng.integers(counts[0] * counts[1], size=BAG)
+        hinted = self.rng.permutation(self.windows.hinted(index, image))
+        latest, anywhere = self.rng.integers(counts[0] * counts[1], size=(2, 2))
         if net:
             scores = self.windows.scores(net, image)
             if self.background is not None and scores.shape[2] > 1:
                 scores = np.delete(scores, self.background, axis=2)
-            chosen[:-RANDOM] = _peaks(scores, LATEST + EARLIER)
-        if index in self.chosen:
-            chosen[LATEST:-RANDOM] = self.chosen[index][:EARLIER]
-        elif self.windows.hint:
-            chosen[LATEST:-RANDOM] = _peaks(self.windows.hint(image), EARLIER)
-        self.chosen[index] = chosen
+            latest = _peaks(scores, 2)
+        chosen = np.concatenate([latest, self.winners.get(index, hinted[2:]), hinted[:2], anywhere])
+        self.winners[index] = latest
         steps = np.arange(-margin, grid.side + margin)[:, None]
         rows, columns = (
             (steps + grid.stride * starts[None]).clip(0, size - 1)

@@ -14,6 +14,7 @@ from ..model.link import Link, logits
 
 # The widths of the normal priors on a factor's logarithm and on an offset, around zero.
 FACTOR_PRIOR, OFFSET_PRIOR = 1.0, 3.5
+CENTRED_OFFSET_PRIOR = 0.3
 # Calibration damps a single network's scores, in part for noise that an average of many has not.
 # Undoing this share of it, on a log scale, cut the calibration error by more than half.
 NOISE_SHARE = 0.45
@@ -25,7 +26,7 @@ def calibration(
     counts: np.ndarray,
     *,
     factors: bool = True,
-    offsets: bool = True,
+    offsets: float | np.ndarray = OFFSET_PRIOR,
 ) -> list[Link]:
     """The most probable link for each candidate. The sum of their results is the decision.
 
@@ -34,15 +35,13 @@ def calibration(
         labels: The index of each image's class.
         counts: How many independent observations each image stands for.
         factors: Whether the factors may move from those of a plain average.
-        offsets: Whether the offsets may move from zero.
+        offsets: The width of the prior on each class's offset. At 0 it stays zero.
     """
     scores = np.array([logits(each) for each in decisions], np.float64)
     size, _, classes = scores.shape
     observed = np.eye(classes)[labels] * counts[:, None]
     # A class without images would only have its offset pushed down, so it keeps zero.
-    widths = np.append(
-        [FACTOR_PRIOR * factors] * size, OFFSET_PRIOR * offsets * observed.any(axis=0)
-    )
+    widths = np.append([FACTOR_PRIOR * factors] * size, offsets * observed.any(axis=0))
     arguments = widths, scores / size, observed
     best = widths * minimize(_cost, np.zeros(len(widths)), arguments, "L-BFGS-B", jac=True).x
     shifts = best[size:] if decisions[0].ndim == 2 else np.diff(best[size:])
@@ -51,6 +50,16 @@ def calibration(
         Link(weight / size, tuple((shifts * weight / weights.sum()).tolist()))
         for weight in weights.tolist()
     ]
+
+
+def centred_priors(labels: np.ndarray, weights: np.ndarray) -> np.ndarray:
+    """The offsets' priors for networks that were trained for the very outputs that they give.
+
+    Those need little correction, and a free one added noise on digits. But they learn a rare
+    class's few images by heart, which undoes their extra weight, and so score new ones too low.
+    """
+    mean_weights = np.bincount(labels, weights) / np.bincount(labels)
+    return CENTRED_OFFSET_PRIOR + np.log(mean_weights / mean_weights.min())
 
 
 def for_an_average(links: list[Link], count: int, frequencies: np.ndarray) -> list[Link]:

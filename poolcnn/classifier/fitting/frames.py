@@ -26,8 +26,9 @@ def small_plan(examples: Examples, architecture: PoolCNN, recipe: Recipe, adapt:
 
     Without `adapt`, the recipe's augmentations are kept in any case.
     """
-    settings = [Setting(), Setting(without=("mirror",))] if adapt else [Setting()]
-    settings.append(safe := settings[-1]._replace(standardize=False))
+    plain = Setting(without=("mirror",) * adapt)
+    safe = plain._replace(standardize=False)
+    settings = [plain, *[Setting(margin=1)] * adapt, safe]
     if adapt and recipe.shift:
         settings.append(safe._replace(without=("mirror", "shift"), margin=CLEARLY_BETTER))
 

@@ -16,6 +16,7 @@ from .bags import Windows
 from .candidates import CLEARLY_BETTER, Candidate, Plan, Setting, what_to_look_for
 from .examples import Examples
 from .frames import default_recipe, in_frame
+from .hints import unusual_texture
 from .store import ArrayStore
 from .windows import check_views, factor_for, on_windows, scaled_view, stored_images
 
@@ -39,7 +40,10 @@ def large_plan(
     views = _views(images, grid, scale)
     start = partial(architecture.random_network, in_channels=images.preprocessing.channels)
     check_views(views, images, start(0), count)
-    windows = {view: Windows(stores.enter_context(ArrayStore()), grid, 32) for view in views}
+    windows = {
+        view: Windows(stores.enter_context(ArrayStore()), grid, 32, unusual_texture)
+        for view in views
+    }
     shapes, sources = images.shapes.tolist(), images.sources
 
     def store(index: int) -> None:

@@ -21,6 +21,7 @@ from ..views.scanning import PATCHES, Grid, map_images
 from .bags import Windows
 from .candidates import Candidate, OnSteps, Plan, Setting, what_to_look_for
 from .examples import Examples
+from .hints import unusual_patches
 from .store import ArrayStore
 from .windows import check_views, factor_for, on_windows, scaled_view, stored_images
 
@@ -42,7 +43,7 @@ def pretrained_plan(
     view, local = _view(images, backbone, scale), backbone.local_channels
     head = PoolCNN("max-pool", (32,), (1,), bounds=(1, 1), outputs=examples.output_count)
     check_views([view], images, head.random_network(0, backbone.channels), count)
-    windows = Windows(stores.enter_context(ArrayStore()), PATCHES, 8, _unusualness)
+    windows = Windows(stores.enter_context(ArrayStore()), PATCHES, 8, unusual_patches)
     counter, shapes, sources = StepCounter(len(images), progress), images.shapes, images.sources
 
     def mean_features(index: int) -> np.ndarray:
@@ -84,14 +85,6 @@ def _view(images: Loaded, backbone: Backbone, scale: float | None) -> Patches:
     factor, most = scale or min(max(1.0, smallest), largest), MAX_PATCHES * patch**2
     least = min(round(images.shapes.prod(axis=1).mean() * factor**2 / 2), most)
     return Patches(scaled_view(images, factor, Grid(patch, patch), max(least, 1), most), backbone)
-
-
-def _unusualness(features: np.ndarray) -> np.ndarray:
-    """Each patch's squared distance from its image's mean. A defect is seldom an average sight."""
-    features = features.astype(np.float32)
-    return np.square(features - features.mean(axis=(0, 1), keepdims=True)).sum(
-        axis=2, keepdims=True
-    )
 
 
 def _with_unread_channels(count: int, net: Network) -> Network:

@@ -75,7 +75,7 @@ def select_and_refit(
     link = Link.for_loss(recipe.loss, outputs)
     decisions = link.decisions(winner.score.outputs)
     counts = examples.counts_among(held)
-    link = link.then(*calibration([decisions], examples.labels[held], counts, offsets=False))
+    link = link.then(*calibration([decisions], examples.labels[held], counts, offsets=0))
     network = _refit(winner.run, sample, selection.race, rng, n_jobs)
     report(1.0)
     return Outcome((Member(Frame(), (network,), link),), table)

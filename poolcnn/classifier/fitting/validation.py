@@ -22,7 +22,7 @@ from ..model.link import Link, probabilities
 from ..model.member import Member
 from ..model.threshold import HeldOut
 from ..views.frame import Frame
-from .calibration import calibration, for_an_average
+from .calibration import OFFSET_PRIOR, calibration, centred_priors, for_an_average
 from .candidates import Candidate, Plan, Setting
 from .examples import Examples
 
@@ -127,7 +127,8 @@ class Fit:
         splits = [(np.arange(len(self.examples)), self.plan.scored)] * self.per_member
         counter = StepCounter(len(splits) * _steps(candidates), progress)
         scored, trained = self._train(candidates, splits, counter)
-        links = self._links(trained, scored, factors=False)
+        labels, counts = self.examples.labels[scored], self.examples.counts_among(scored)
+        links = calibration([each.decisions for each in trained], labels, counts, factors=False)
         return Outcome(tuple(map(Trained.member, trained, links)), [])
 
     def _screen(self, counter: StepCounter) -> tuple[Setting, list[dict[str, Any]]]:
@@ -205,9 +206,16 @@ class Fit:
         shares = probabilities(np.sum([link.decisions(each.decisions) for each, link in pairs], 0))
         return HeldOut(held, shares, self.examples.labels[held], self.examples.specimens[held])
 
-    def _links(self, trained: list[Trained], held: np.ndarray, factors: bool = True) -> list[Link]:
-        decisions, counts = [each.decisions for each in trained], self.examples.counts_among(held)
-        return calibration(decisions, self.examples.labels[held], counts, factors=factors)
+    def _links(self, trained: list[Trained], held: np.ndarray) -> list[Link]:
+        examples, decisions = self.examples, [each.decisions for each in trained]
+        priors: Any = OFFSET_PRIOR
+        if all(isinstance(each.candidate.view, Frame) for each in trained):
+            priors = centred_priors(
+                examples.labels, examples.weights_among(np.arange(len(examples)))
+            )
+        return calibration(
+            decisions, examples.labels[held], examples.counts_among(held), offsets=priors
+        )
 
     def _row(self, round_: str, trained: Trained, held: np.ndarray, chosen: bool) -> dict[str, Any]:
         """A line of `candidates_`, with what this candidate reaches alone."""
