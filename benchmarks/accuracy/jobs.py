@@ -13,8 +13,9 @@ from benchmarks.results import Job
 
 from .cold import import_and_fit
 from .draws import Draw
-from .methods import OUR_SETTINGS, PRETRAINED, Method
+from .methods import NORMAL, NORMAL_ALONE, OUR_SETTINGS, PRETRAINED, Method
 from .photos import Photos
+from .spoiling import stopped_shares
 
 COLD_SIZE = 500
 # Their features cost far more than everything else here.
@@ -22,6 +23,8 @@ PRETRAINED_TEST_SIZE = 500
 
 
 def error_jobs(name: str, draws: Sequence[Draw], feature_cache: Path) -> list[Job]:
+    if name in NORMAL_ALONE:
+        return []
     if name in PRETRAINED:
         draws = [
             dataclasses.replace(draw, test_size=min(draw.test_size, PRETRAINED_TEST_SIZE))
@@ -33,13 +36,15 @@ def error_jobs(name: str, draws: Sequence[Draw], feature_cache: Path) -> list[Jo
 def photo_jobs(name: str, sets: Sequence[Photos], feature_cache: Path) -> list[Job]:
     """HOG needs images of one size, so it takes no part."""
     method = Method(name, feature_cache)
+    if name in NORMAL_ALONE:
+        sets = [photos for photos in sets if NORMAL in photos.training()[1]]
     return [_job(fit_and_locate, method, photos) for photos in sets if name != "hog"]
 
 
 def time_jobs(name: str, draws: Sequence[Draw]) -> list[Job]:
     """One for each set: its first draw of COLD_SIZE images."""
     chosen = [draw for draw in draws if (draw.size, draw.seed) == (COLD_SIZE, 0)]
-    return [_job(cold_fit, Method(name), draw) for draw in chosen]
+    return [_job(cold_fit, Method(name), draw) for draw in chosen if name not in NORMAL_ALONE]
 
 
 def fit_and_predict(method: Method, draw: Draw) -> dict[str, Any]:
@@ -57,20 +62,31 @@ def fit_and_locate(method: Method, draw: Photos) -> dict[str, Any]:
         runner.prepare_jax()
     classifier, start = method.loader()(draw.seed, draw.name), time.process_time()
     images, labels, groups = draw.training()
+    (test, truth), classes = draw.test(), np.unique(labels)
+    columns: Any = slice(None)
+    if method.name in NORMAL_ALONE:  # their classes are the normal one, and then all others
+        kept, columns = labels == NORMAL, (classes != NORMAL).astype(int)
+        images, labels, groups = (
+            images[kept],
+            labels[kept],
+            None if groups is None else groups[kept],
+        )
     if method.name not in OUR_SETTINGS:  # the peers count their classes from 0
         labels = np.unique(labels, return_inverse=True)[1]
     classifier.fit(images, labels, groups)
     result: dict[str, Any] = {"core_seconds": time.process_time() - start}
     if method.name not in OUR_SETTINGS:
-        return result | {"probabilities": classifier.predict_proba(draw.test()[0]).round(6)}
+        return result | {"probabilities": classifier.predict_proba(test)[:, columns].round(6)}
     from poolcnn import locate
     from poolcnn.classifier.reports.summary import describe_choice
 
-    answers = locate(classifier, draw.test()[0])
+    answers, is_normal = locate(classifier, test), classes[truth] == NORMAL
+    if method.name == "poolcnn" and is_normal.any():
+        result["stopped"] = stopped_shares(classifier, test[is_normal], test[~is_normal])
     return result | {
-        "probabilities": np.round([each.probabilities for each in answers], 6),
+        "probabilities": np.array([each.probabilities[columns] for each in answers]),
         "centres": np.reshape([each.window for each in answers], (-1, 2, 2)).mean(axis=1).round(1),
-        "unlike": sum(each.unlike for each in answers),
+        "unlike": [each.unlike for each in answers],
         "choice": describe_choice(classifier.model_),
         "promise": _promise(classifier.model_),
     }
@@ -81,7 +97,7 @@ def _promise(model: Any) -> dict[str, Any] | None:
     from poolcnn.classifier.reports.scores import wilson
 
     held, normal = model.held_out, model.normal
-    if not held or len(model.classes) > 2 or normal is None:
+    if not (held and held.has_two_classes) or len(model.classes) > 2 or normal is None:
         return None
     trade = held.tradeoff(normal, held.threshold_to_catch(normal, 0.9))
     return {

@@ -1,9 +1,6 @@
 """The features of a frozen, pretrained network, then logistic regression."""
 
-import contextlib
 import functools
-import hashlib
-import sqlite3
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any, Self
@@ -17,6 +14,8 @@ from sklearn.preprocessing import StandardScaler
 from transformers import Dinov2Model, ResNetForImageClassification
 
 from poolcnn import read_image
+
+from .features import cached
 
 RESNET_SIDE = 128
 # DINOv2 reads an image at its own area, but at least this many patches and at most that many.
@@ -89,18 +88,11 @@ class Probe:
         return self.head.predict_proba(self.features(images))
 
     def features(self, images: Any) -> np.ndarray:
-        """An image that the cache file has seen under this very source is not computed again."""
-        source, rows = Path(__file__).read_bytes() + self.embed.__name__.encode(), []
-        with contextlib.closing(sqlite3.connect(self.cache or ":memory:", timeout=60)) as store:
-            store.execute("CREATE TABLE IF NOT EXISTS features (key BLOB PRIMARY KEY, value BLOB)")
-            for pixels in map(pixels_of, images):
-                key = hashlib.sha256(
-                    source + f"{pixels.shape}".encode() + pixels.tobytes()
-                ).digest()
-                row = store.execute("SELECT value FROM features WHERE key = ?", (key,)).fetchone()
-                if row is None:
-                    with torch.inference_mode(), store:
-                        row = (self.embed(pixels).numpy().tobytes(),)
-                        store.execute("INSERT OR IGNORE INTO features VALUES (?, ?)", (key, *row))
-                rows.append(np.frombuffer(row[0], np.float32))
-        return np.stack(rows)
+        @torch.inference_mode()
+        def embed(pixels: np.ndarray) -> np.ndarray:
+            return self.embed(pixels).numpy()
+
+        source = Path(__file__).read_text(encoding="utf-8") + self.embed.__name__
+        return np.stack(
+            [cached(embed, each, source, self.cache) for each in map(pixels_of, images)]
+        )

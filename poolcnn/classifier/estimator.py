@@ -2,6 +2,7 @@
 
 import copy
 import os
+import warnings
 from collections.abc import Callable, Sequence
 from contextlib import ExitStack
 from dataclasses import fields, replace
@@ -31,22 +32,26 @@ from .fitting.architecture import choose_architecture
 from .fitting.candidates import Plan
 from .fitting.doubts import warn_of_doubts
 from .fitting.examples import ClassWeight, Examples
+from .fitting.focus import with_focus_check
 from .fitting.frames import default_recipe, small_plan
 from .fitting.large import large_plan
 from .fitting.normal import normal_class
 from .fitting.pretrained import at_training_size, pretrained_plan
 from .fitting.protocol import PAPER_RECIPE, select_and_refit
 from .fitting.selection import Selection
-from .fitting.validation import FOLDS, Fit, Outcome, draw_folds
+from .fitting.validation import FOLDS, Fit, Outcome, draw_folds, held_classes
 from .inputs.loading import load_images
 from .inputs.preprocessing import Loaded, Preprocessing
-from .model.answers import chosen_threshold, unlike
-from .model.link import Link
+from .model.answers import normal_index, unlike
+from .model.focus import FocusCheck
+from .model.link import Link, probabilities
 from .model.member import Member
 from .model.model import Model
 from .model.outliers import OutlierCheck
-from .model.threshold import HeldOut, Threshold
+from .model.threshold import HeldOut, Threshold, chosen_threshold
 from .views.scaled import Scaled
+
+MOST_MEMBERS = 7  # five views of a large image, and two guards
 
 
 class PoolCNNClassifier(ClassifierMixin, BaseEstimator):
@@ -63,15 +68,16 @@ class PoolCNNClassifier(ClassifierMixin, BaseEstimator):
         depth: z, the number of convolutions in a block.
         image_size: The working size: its longer side, or (H, W).
         steps: The number of training steps, in place of the recipe's.
-        n_networks: The most networks to average. Fewer than eight share one view. By default eight
-            for small images, four for each view of large ones, and one where `family`, `level`,
-            `pools`, `channels`, `depth` or `recipe` says which network to train.
+        n_networks: The most networks to average. Fewer than eight share one view, and have no
+            guard. By default eight for small images, four for each view of large ones, and one
+            where `family`, `level`, `pools`, `channels`, `depth` or `recipe` says which to train.
         pretrained: Whether the network reads the features of a frozen backbone. True fetches
             DINOv2-small, once; a folder that holds a DINOv2 network is read instead.
         scale: For large images, the share of their size at which all windows are scored. By
             default several scales are averaged.
         normal: The label that raises no alarm, so that the others are looked for. By default one
-            that is named good, ok or normal, or else that of a clear majority.
+            that is named good, ok or normal, or else that of a clear majority. If it is given, it
+            may be the only label in `y`; the other one is then "unusual".
         class_weight: "balanced" makes every class count alike, however rare it is. None makes
             every image count alike, for the fewest errors. A dict gives each label's weight.
         recipe: How to train, in place of the default.
@@ -115,6 +121,7 @@ class PoolCNNClassifier(ClassifierMixin, BaseEstimator):
     held_out_: HeldOut | None
     normal_: int | None
     outlier_check_: OutlierCheck | None
+    focus_check_: FocusCheck | None
     threshold_: Threshold | None
 
     def __init__(
@@ -214,8 +221,14 @@ class PoolCNNClassifier(ClassifierMixin, BaseEstimator):
         Raises:
             TrainingError: If training diverges, or gives the same output for every image.
         """
-        examples = Examples.of(self.load_images(X), y, groups, sample_weight, self.class_weight)
-        class_counts = np.bincount(examples.labels)
+        images = self.load_images(X)
+        examples = Examples.of(images, y, groups, sample_weight, self.class_weight, self.normal)
+        if examples.are_all_normal and (settled := self._settled()):
+            raise ValueError(
+                f"{settled[0]} does not go with learning from one class, which brings its own "
+                "networks and uses no frame; set the resolution with scale (--scale)"
+            )
+        class_counts = np.bincount(examples.labels, minlength=len(examples.classes))
         rng = np.random.default_rng(check_random_state(self.random_state).randint(2**31, size=4))
         examples = examples if self.selection else examples.merged()
         totals = np.bincount(examples.labels, examples.weights)
@@ -225,7 +238,7 @@ class PoolCNNClassifier(ClassifierMixin, BaseEstimator):
         else:
             outcome = self._cross_validate(examples, normal, rng, progress)
         backgrounds = (each.background for each in outcome.members if each.background is not None)
-        self.model_ = Model(
+        model = Model(
             classes=examples.classes,
             preprocessing=examples.images.preprocessing,
             class_frequencies=examples.frequencies,
@@ -235,6 +248,7 @@ class PoolCNNClassifier(ClassifierMixin, BaseEstimator):
             outlier_check=OutlierCheck.of(examples.images),
             **outcome._asdict(),
         )
+        self.model_ = with_focus_check(model, examples.images)
         warn_of_doubts(self.model_, examples, knows_normal=normal is not None)
         return self
 
@@ -260,14 +274,25 @@ class PoolCNNClassifier(ClassifierMixin, BaseEstimator):
         return self.model_.predict_proba(X)
 
     def predict(self, X: Any) -> np.ndarray:
-        """The label of each image: the likeliest class, unless `with_threshold` says otherwise."""
-        indices = self.model_.labels(self.predict_proba(X))
-        return self.classes_[indices]
+        """The label of each image: the likeliest class, unless `with_threshold` says otherwise.
+
+        It warns if any image is `unlike` those of the training.
+        """
+        model = self.model_
+        parts = [(model.decide(chunk), unlike(model, chunk)) for chunk in model.read(X)]
+        decisions, flags = map(np.concatenate, zip(*parts, strict=True))
+        if flags.any():
+            warnings.warn(
+                f"{flags.sum():,} of {len(flags):,} images are unlike the training images, so "
+                f"their labels are only guesses: {some(np.flatnonzero(flags).tolist())}",
+                stacklevel=2,
+            )
+        return self.classes_[model.labels(probabilities(decisions))]
 
     def unlike(self, X: Any) -> np.ndarray:
         """For each image, whether it is unlike any in training, so that its label is a guess."""
         model = self.model_
-        return np.concatenate([unlike(model, chunk) for chunk in model.preprocessing.chunks(X)])
+        return np.concatenate([unlike(model, chunk) for chunk in model.read(X)])
 
     def prepare(self, X: Any) -> Any:
         """The images as `networks_` take them: float32 (N, H, W, C), or a list if sizes differ."""
@@ -278,18 +303,27 @@ class PoolCNNClassifier(ClassifierMixin, BaseEstimator):
         return np.stack(images) if len({image.shape for image in images}) == 1 else images
 
     def with_threshold(
-        self, probability: float | None = None, *, catch: float | None = None, normal: Any = None
+        self,
+        probability: float | None = None,
+        *,
+        catch: float | None = None,
+        false_alarms: float | None = None,
+        normal: Any = None,
+        on: Any = None,
     ) -> Self:
         """A fitted copy that says `normal` unless the other classes reach a probability.
 
         Args:
             probability: The threshold; by default 0.5.
             catch: In its place, the share of the held-out defects that it is to catch.
+            false_alarms: Or the share of the held-out normal images that it may stop.
             normal: The label that raises no alarm. By default that of the fit, or else the one
                 that the networks do not look for.
+            on: What `evaluate` has returned for new images. They replace the held-out ones.
         """
-        changed = copy.copy(self)
-        changed.threshold_ = chosen_threshold(self.model_, probability, catch, normal)
+        changed, index = copy.copy(self), normal_index(self.model_, normal)
+        held = self.held_out_ if on is None else on.predictions
+        changed.threshold_ = chosen_threshold(held, index, probability, catch, false_alarms)
         changed.normal_ = changed.threshold_.normal
         return changed
 
@@ -375,7 +409,7 @@ class PoolCNNClassifier(ClassifierMixin, BaseEstimator):
             is_specified = bool(set(self._settled()) - {"image_size"})
             return FOLDS if reads_windows else 1 if is_specified else 2 * FOLDS, None
         count = whole("n_networks", self.n_networks)
-        members = min(max(count // FOLDS, 1), FOLDS) if reads_windows else 1
+        members = min(max(count // FOLDS, 1), MOST_MEMBERS) if reads_windows else 1
         return count // members, members
 
     def _cross_validate(
@@ -385,14 +419,16 @@ class PoolCNNClassifier(ClassifierMixin, BaseEstimator):
         rng: np.random.Generator,
         progress: Progress | None,
     ) -> Outcome:
-        reads_windows = self.reads_windows(examples.images)
+        reads_windows = self.reads_windows(examples.images) or examples.are_all_normal
         count, most_members = self._network_counts(reads_windows)
         folds = draw_folds(examples, max(count, FOLDS), rng)
-        if (
-            reads_windows
-            and not (folds or self.pretrained or examples.output_count)
-            and normal is None
-        ):
+        if examples.are_all_normal and not folds:
+            raise ValueError(
+                "The threshold comes from normal images that are held out, and all of these show "
+                "one specimen or are copies of each other; add images of other specimens."
+            )
+        can_tell = len(held_classes(examples, folds)) > 1 or normal is not None
+        if reads_windows and not (can_tell or self.pretrained or examples.output_count):
             raise ValueError(
                 "No specimen can be held out to tell which class to look for. Name the other one "
                 f"with normal (--normal), as one of {some(examples.classes.tolist())}."

@@ -55,11 +55,22 @@ Catch = Annotated[
         help="Set the threshold that catches this share of the held-out defects, such as 0.95.",
     ),
 ]
+FalseAlarms = Annotated[
+    float | None,
+    Option(
+        metavar="SHARE",
+        help="Set the threshold that stops this share of the held-out normal images, such as 0.05.",
+    ),
+]
+Report = Annotated[
+    Path | None, Option(metavar="FILE.html", help="Write a page with the figures and the mistakes.")
+]
 Normal = Annotated[
     str | None,
     Option(
         metavar="LABEL",
-        help="The class that raises no alarm. Default: good, ok, normal or a clear majority.",
+        help="The class that raises no alarm; a fit needs no other. Default: good, ok, normal or a "
+        "clear majority.",
     ),
 ]
 
@@ -139,11 +150,9 @@ def fit(
     ] = None,
     threshold: Probability = None,
     catch: Catch = None,
+    false_alarms: FalseAlarms = None,
     normal: Normal = None,
-    report: Annotated[
-        Path | None,
-        Option(metavar="FILE.html", help="Write a page with the figures and the mistakes."),
-    ] = None,
+    report: Report = None,
     steps: Annotated[
         int | None,
         Option(metavar="N", min=1, help="Training steps. Default: chosen from the data."),
@@ -163,7 +172,7 @@ def fit(
     """Train a classifier, and report its error on unseen images."""
     from .arguments import check_output, check_report, parse_size, parse_threshold
 
-    image_size, setting = parse_size(size), parse_threshold(threshold, catch, normal)
+    image_size, setting = parse_size(size), parse_threshold(threshold, catch, false_alarms, normal)
     if report:
         check_report(report, output, *data or [])
     if output:
@@ -192,11 +201,16 @@ def evaluate(
     data: Annotated[Path, Argument(metavar="DATA", help=_DATA)],
     label: Label = None,
     group: Group = None,
+    report: Report = None,
 ) -> None:
     """Report a model's error on labelled images that it was not trained on."""
+    from .arguments import check_report
+
+    if report:
+        check_report(report, model, data)
     from .applying import run_evaluate
 
-    run_evaluate(model, data, label, group)
+    run_evaluate(model, data, label, group, report)
 
 
 @app.command()
@@ -225,13 +239,16 @@ def locate(
     model: Model,
     paths: Paths,
     overlays: Annotated[
-        Path | None, Option(metavar="FOLDER", help="Save each image here with its window drawn.")
+        Path | None, Option(metavar="FOLDER", help="Save each image here with its verdict drawn.")
     ] = None,
+    every_place: Annotated[
+        bool, Option("--all", help="Print a row for each place that is over the threshold.")
+    ] = False,
 ) -> None:
     """Print each image's label and its winning window, as CSV."""
     from .applying import run_locate
 
-    run_locate(model, paths, overlays)
+    run_locate(model, paths, overlays, every_place)
 
 
 @app.command()
@@ -246,21 +263,33 @@ def info(model: Model) -> None:
 def set_threshold(
     model: Model,
     output: Annotated[
-        Path, Option("--output", "-o", metavar="MODEL", help="Save it here; may be the same file.")
-    ],
+        Path | None,
+        Option("--output", "-o", metavar="MODEL", help="Save it here. Default: the same file."),
+    ] = None,
+    on: Annotated[
+        Path | None,
+        Option(
+            metavar="DATA", help="Choose it on these new labelled images, not on held-out ones."
+        ),
+    ] = None,
+    label: Label = None,
+    group: Group = None,
     threshold: Probability = None,
     catch: Catch = None,
+    false_alarms: FalseAlarms = None,
     normal: Normal = None,
 ) -> None:
     """Store a threshold in a model, without training it again."""
     from .arguments import check_output, parse_threshold
 
-    if not (setting := parse_threshold(threshold, catch, normal)):
-        raise ValueError("Give --threshold or --catch; `poolcnn info` shows what they would do.")
-    check_output(output)
+    if not (setting := parse_threshold(threshold, catch, false_alarms, normal)):
+        raise ValueError(
+            "Give --threshold, --catch or --false-alarms; `poolcnn info` shows what they would do."
+        )
+    check_output(output or model, on)
     from .applying import run_threshold
 
-    run_threshold(model, output, **setting)
+    run_threshold(model, output or model, on, label, group, **setting)
 
 
 @app.command()

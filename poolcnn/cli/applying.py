@@ -4,7 +4,7 @@ import io
 import sys
 from collections.abc import Callable, Sequence
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import typer
 
@@ -20,21 +20,30 @@ from ..networks.network import Network
 from ..text import printable
 from .terminal import note, progress_bar
 
+if TYPE_CHECKING:
+    from ..classifier.data.labelled import Labelled
+    from ..classifier.estimator import PoolCNNClassifier
+    from ..classifier.reports.scores import Evaluation
 
-def run_evaluate(path: Path, source: Path, label: str | None, group: str | None) -> None:
+
+def run_evaluate(
+    path: Path, source: Path, label: str | None, group: str | None, page: Path | None
+) -> None:
     """Report on the test part of the data, or on all of it if there is none."""
-    from ..classifier.data.sources import read_data
-    from ..classifier.reports.evaluation import evaluate
-    from .report import print_report
+    from ..classifier.reports.summary import describe_tradeoffs
+    from .report import print_parts, print_report
 
-    model, data = _model(path), read_data(source, label=label, group=group)
-    note(*data.notes)
-    if data.test:
-        note(f"Scoring the test part of {source}.")
-    part = data.test or data.train
-    with progress_bar("Evaluating"):
-        evaluation = evaluate(model, part.images, part.labels, part.groups)
+    model = _model(path)
+    part, evaluation = _evaluated(model, source, label, group)
+    if page:
+        from ..classifier.reports.page import write_report
+        from ..classifier.reports.trial import Scored, Trial
+
+        scored = Scored(part, evaluation.predictions.rows, evaluation.predictions.probabilities)
+        write_report(Trial(_classifier(path), evaluation, "labelled", scored, None), page)
+        note(f"Saved {page}.")
     print_report(evaluation, "labelled")
+    print_parts(describe_tradeoffs(model, evaluation.predictions, "labelled"))
 
 
 def run_predict(path: Path, inputs: list[Path], every_class: bool, with_unlike: bool) -> None:
@@ -51,18 +60,18 @@ def run_predict(path: Path, inputs: list[Path], every_class: bool, with_unlike: 
     _print_rows(found, names * every_class + ["unlike"] * with_unlike, extra)
 
 
-def run_locate(path: Path, inputs: list[Path], folder: Path | None) -> None:
+def run_locate(path: Path, inputs: list[Path], folder: Path | None, places: bool) -> None:
     """As `run_predict`, with each winning window, which is drawn into `folder` if there is one."""
     model = _model(path)
     with progress_bar("Locating") as progress:
-        found = predict_paths(model, inputs, progress, windows=True)
+        found = predict_paths(model, inputs, progress, windows=True, places=places)
     if folder:
         from ..classifier.reports.overlays import write_overlays
 
         with progress_bar("Drawing") as progress:
             write_overlays(model, found, folder, progress)
         note(f"Saved {len(found.names):,} pictures in {folder}.")
-    _print_rows(found, Window._fields, lambda answer: answer.window.in_whole_pixels())
+    _print_rows(found, Window._fields, lambda answer: answer.window.in_whole_pixels(), places)
 
 
 def run_info(path: Path) -> None:
@@ -73,18 +82,22 @@ def run_info(path: Path) -> None:
     print_parts(describe_model(load_model(path)))
 
 
-def run_threshold(path: Path, output: Path, **arguments: Any) -> None:
+def run_threshold(
+    path: Path, output: Path, on: Path | None, label: str | None, group: str | None, **setting: Any
+) -> None:
     """Save a copy of the model with a threshold, and show what that does."""
     from ..classifier.reports.summary import describe_tradeoffs
     from .report import print_parts
 
-    classifier = load(path)
-    if isinstance(classifier, Network):
-        raise ValueError(f"{path}: this is a bare Network, without classes to set a threshold for.")
-    classifier = classifier.with_threshold(**arguments)
+    classifier = _classifier(path)
+    evaluation = _evaluated(classifier.model_, on, label, group)[1] if on else None
+    classifier = classifier.with_threshold(on=evaluation, **setting)
     save(classifier, output)
     note(f"Saved {output}.")
-    print_parts(describe_tradeoffs(classifier.model_))
+    if evaluation:
+        print_parts(describe_tradeoffs(classifier.model_, evaluation.predictions, "labelled"))
+    else:
+        print_parts(describe_tradeoffs(classifier.model_, classifier.held_out_))
 
 
 def run_explain(path: Path, image: Path, output: Path) -> None:
@@ -112,20 +125,40 @@ def run_export(path: Path, output: Path) -> None:
     note(f"Saved {output}.")
 
 
+def _evaluated(
+    model: Model, source: Path, label: str | None, group: str | None
+) -> tuple["Labelled", "Evaluation"]:
+    from ..classifier.data.sources import read_data
+    from ..classifier.reports.evaluation import evaluate
+
+    data = read_data(source, label=label, group=group)
+    note(*data.notes)
+    if data.test:
+        note(f"Scoring the test part of {source}.")
+    part = data.test or data.train
+    with progress_bar("Evaluating"):
+        return part, evaluate(model, part.images, part.labels, part.groups)
+
+
 def _print_rows(
-    found: Predictions, columns: Sequence[str], cells: Callable[[Any], Sequence[object]]
+    found: Predictions,
+    columns: Sequence[str],
+    cells: Callable[[Any], Sequence[object]],
+    places: bool = False,
 ) -> None:
     note(*found.notes)
     shown: Callable[[Any], Any] = printable if sys.stdout.isatty() else lambda text: text
-    pairs = list(zip(found.names, found.answers, strict=True))
+    pairs = list(zip(found.names, found.found, strict=True))
     rows = [
-        (shown(name), shown(each.label), each.probability, *cells(each)) for name, each in pairs
+        (shown(name), shown(each.label), each.probability, *cells(each))
+        for name, own in pairs
+        for each in (own.places if places else [own.answer])
     ]
-    if rows:
+    if pairs:
         write_predictions(sys.stdout, rows, columns)
         sys.stdout.flush()
-    for name, answer in pairs:
-        if answer.unlike:
+    for name, own in pairs:
+        if own.answer.unlike:
             note(f"Warning: {name} is unlike the training images, so its label is only a guess.")
     if found.problems:
         note(*(f"Error: {problem}" for problem in found.problems))
@@ -136,3 +169,10 @@ def _model(path: Path) -> Model:
     model = load_model(path)
     enable_compilation_cache()
     return model
+
+
+def _classifier(path: Path) -> "PoolCNNClassifier":
+    if isinstance(classifier := load(path), Network):
+        raise ValueError(f"{path}: this is a bare Network, without classes to set a threshold for.")
+    enable_compilation_cache()
+    return classifier

@@ -19,16 +19,23 @@ def parse_size(text: str | None) -> int | tuple[int, int] | None:
 
 
 def parse_threshold(
-    probability: float | None, catch: float | None, normal: str | None
+    probability: float | None, catch: float | None, false_alarms: float | None, normal: str | None
 ) -> dict[str, Any]:
     """The arguments of `with_threshold` that were given."""
-    if probability is not None and catch is not None:
-        raise ValueError("Give --threshold or --catch, not both.")
+    if sum(each is not None for each in (probability, catch, false_alarms)) > 1:
+        raise ValueError("Give only one of --threshold, --catch and --false-alarms.")
+    if false_alarms is not None and not 0 <= false_alarms < 1:
+        raise ValueError(f"--false-alarms {false_alarms:g}: give a share below 1, such as 0.05.")
     if probability is not None and not 0 < probability < 1:
         raise ValueError(f"--threshold {probability:g}: give a probability between 0 and 1.")
     if catch is not None and not 0 < catch <= 1:
         raise ValueError(f"--catch {catch:g}: give a share above 0 and at most 1, such as 0.95.")
-    given = {"probability": probability, "catch": catch, "normal": normal}
+    given = {
+        "probability": probability,
+        "catch": catch,
+        "false_alarms": false_alarms,
+        "normal": normal,
+    }
     return {name: value for name, value in given.items() if value is not None}
 
 

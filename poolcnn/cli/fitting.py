@@ -71,4 +71,4 @@ def run_fit(
     print_parts(describe_doubt(trial.classifier.model_))
     if trial.evaluation:
         print_report(trial.evaluation, trial.part)
-    print_parts(describe_tradeoffs(trial.classifier.model_))
+    print_parts(describe_tradeoffs(trial.classifier.model_, trial.classifier.held_out_))

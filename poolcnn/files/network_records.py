@@ -51,3 +51,8 @@ def build_network(record: Record, tensors: Tensors, prefix: str) -> Network:
         side = max(layer.window, layer.stride)
         check_limit("pixels across a filter or pooling window", side, MAX_WINDOW)
     return net
+
+
+def under(prefix: str, tensors: Tensors) -> Tensors:
+    """The tensors whose names begin with the prefix, without it."""
+    return {name[len(prefix) :]: each for name, each in tensors.items() if name.startswith(prefix)}

@@ -1,11 +1,15 @@
 """A fitted classifier as one ONNX graph, from pixels to labels and windows."""
 
 import json
+from functools import partial, reduce
 
 import numpy as np
 from onnx import ModelProto, TensorProto
 
 from ..classifier.inputs.forms import row_shape
+from ..classifier.inputs.onnx_resizing import letterboxed
+from ..classifier.model.answers import usual_sides
+from ..classifier.model.link import Link
 from ..classifier.model.locating import locators, sought_of_two
 from ..classifier.model.member import Member
 from ..classifier.model.model import Model
@@ -31,15 +35,14 @@ def classifier_model(model: Model) -> ModelProto:
     white = preprocessing.values.divisor(np.dtype("f4"))
     x = graph("Div", graph("Transpose", images, perm=[0, 3, 1, 2]), white * preprocessing.peak)
     scans = _scans(graph, x, model)
-    logits = graph("Sum", *(_decisions(graph, each, scans[each][0]) for each in model.members))
-    if len(classes) == 2:
-        logits = graph("Mul", logits, [0.0, 1.0])  # the softmax of (0, d) is the sigmoid of d
+    logits = _logits(graph, scans, model)
     graph("Softmax", logits, name="probabilities")
     graph("Identity", _class_index(graph, logits, model), name="class_index")
     is_whole = classes.dtype.kind in "iu"
     names = classes.astype(np.int64) if is_whole else classes.astype(str).astype(object)
     graph("Gather", names, "class_index", name="label")
     graph("Identity", _window(graph, scans, logits, model, size_node(graph, x)), name="window")
+    graph("Identity", _unlike(graph, x, logits, model), name="unlike")
 
     factors = [each.scaled.factor for each in model.members if each.scaled]
     properties = {
@@ -56,6 +59,7 @@ def classifier_model(model: Model) -> ModelProto:
             "probabilities": ("f4", ["N", len(classes)]),
             "class_index": ("i8", ["N"]),
             "window": ("f4", ["N", 4]),
+            "unlike": ("?", ["N"]),
         },
         {key: json.dumps(value) for key, value in properties.items()},
     )
@@ -72,11 +76,48 @@ def _scans(graph: Graph, x: str, model: Model) -> Scans:
     return scans
 
 
-def _decisions(graph: Graph, member: Member, scores: list[str]) -> str:
-    """A member's part of the decisions, as (N, outputs)."""
-    outputs = [network_outputs(graph, *each) for each in zip(scores, member.networks, strict=True)]
-    scaled = graph("Mul", graph("Sum", *outputs), member.link.scale / len(outputs))
-    return graph("Add", scaled, np.array(member.link.offsets, float))
+def _logits(graph: Graph, scans: Scans, model: Model) -> str:
+    """`Model.combined`, as (N, classes)."""
+
+    def linked(member: Member, link: Link) -> str:
+        scaled = graph("Mul", sums[member], link.scale / len(member.networks))
+        decisions = graph("Add", scaled, np.array(link.offsets, float))
+        # The softmax of (0, d) is the sigmoid of d.
+        return graph("Mul", decisions, [0.0, 1.0]) if len(model.classes) == 2 else decisions
+
+    def against(logits: str, normal: int) -> str:
+        others = graph("ReduceMax", _barred(graph, logits, model, normal), [1])
+        return graph("Sub", others, graph("Slice", logits, [normal], [normal + 1], [1]))
+
+    sums = {}
+    for member, (scores, _) in scans.items():
+        pairs = zip(scores, member.networks, strict=True)
+        sums[member] = graph("Sum", *(network_outputs(graph, *each) for each in pairs))
+    logits = graph("Sum", *(linked(each, each.link) for each in model.members))
+    for member in model.members:
+        if member.alarm:
+            normal = member.background or 0
+            gaps = (against(each, normal) for each in (linked(member, member.alarm), logits))
+            excess, is_normal = (
+                graph("Relu", graph("Sub", *gaps)),
+                np.eye(len(model.classes))[normal],
+            )
+            logits = graph("Sub", logits, graph("Mul", excess, is_normal))
+    return logits
+
+
+def _unlike(graph: Graph, x: str, logits: str, model: Model) -> str:
+    """`unlike`, as (N,)."""
+    size, frame = size_node(graph, x), model.preprocessing.image_shape
+    flags = [graph("Less", graph("ReduceMax", graph("Abs", logits), [1], keepdims=0), 0.0)]  # none
+    if model.outlier_check:
+        flags.append(model.outlier_check.nodes(graph, letterboxed(graph, x, size, frame)[0], frame))
+    if model.focus_check:
+        flags.append(model.focus_check.nodes(graph, x))
+    if usual := usual_sides(model):
+        side = graph("ReduceMin", _floats(graph, size))
+        flags += [graph("Less", side, usual[0]), graph("Greater", side, usual[1])]
+    return reduce(partial(graph, "Or"), flags)
 
 
 def _class_index(graph: Graph, logits: str, model: Model) -> str:
@@ -92,8 +133,11 @@ def _class_index(graph: Graph, logits: str, model: Model) -> str:
 
 
 def _likeliest(graph: Graph, logits: str, model: Model, but: int | None) -> str:
-    barred = np.where(np.arange(len(model.classes)) == but, _NEVER, 0.0)
-    return graph("ArgMax", graph("Add", logits, barred), axis=1, keepdims=0)
+    return graph("ArgMax", _barred(graph, logits, model, but), axis=1, keepdims=0)
+
+
+def _barred(graph: Graph, logits: str, model: Model, barred: int | None) -> str:
+    return graph("Add", logits, np.where(np.arange(len(model.classes)) == barred, _NEVER, 0.0))
 
 
 def _window(graph: Graph, scans: Scans, logits: str, model: Model, size: str) -> str:
@@ -108,7 +152,7 @@ def _window(graph: Graph, scans: Scans, logits: str, model: Model, size: str) ->
 
     best = edges = ""
     for member in members:
-        (scores, placement), link = scans[member], member.link
+        (scores, placement), link = scans[member], member.shown_link
         for net, own in zip(member.networks, scores, strict=True):
             # The offsets are added to the winner alone, since they would round small scores away.
             own = graph("ReduceSum", graph("Mul", own, graph("Mul", factors, link.scale)), [1])

@@ -21,7 +21,8 @@ def export_onnx(classifier: PoolCNNClassifier | Network, path: PathLike) -> None
 
     The input `images` is float32 of shape (N, H, W, C) for any N, H and W, or (N, columns) after a
     fit on flattened images. Its values are those that `predict` takes as floats. The outputs are
-    `label` (N,), `probabilities` (N, classes), `class_index` (N,) and `window` (N, 4).
+    `label` (N,), `probabilities` (N, classes), `class_index` (N,), `window` (N, 4) and
+    `unlike` (N,).
 
     A network has the single output `outputs`, which is `net(images)`. If it was built for an
     `image_shape`, that fixes H and W.

@@ -40,6 +40,7 @@ class View(TypedDict):
     kind: Literal["frame", "scaled", "patches"]
     standardize: NotRequired[bool]  # for a frame
     scaled: NotRequired[Scaled]  # for the others
+    has_prototypes: NotRequired[bool]  # for patches
 
 
 class Member(TypedDict):
@@ -48,6 +49,7 @@ class Member(TypedDict):
     link: Link
     background: Index | None
     augmentations: tuple[str, ...]
+    alarm: NotRequired[Link | None]
 
 
 class Values(TypedDict):
@@ -79,15 +81,21 @@ class Threshold(TypedDict):
     probability: float
 
 
+class FocusCheck(TypedDict):
+    view: Scaled
+    least: Finite
+
+
 class Classifier(TypedDict):
     members: Annotated[list[Member], Meta(min_length=1)]
     classes: Annotated[list[bool | int | float | str], Meta(min_length=2)]
     class_type: str
     class_frequencies: list[Annotated[float, Meta(gt=0, le=1)]] | None
-    class_counts: list[Count] | None
+    class_counts: list[Annotated[int, Meta(ge=0, le=2**40)]] | None
     preprocessing: Preprocessing
     backbone: Backbone | None
     normal: Index | None
+    focus_check: NotRequired[FocusCheck | None]
     threshold: Threshold | None
     candidates: list[dict[str, Cell]]
     params: dict[str, Any]

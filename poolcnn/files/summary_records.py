@@ -1,12 +1,16 @@
 """What a model knows of its training, and its threshold. This is part of the file format."""
 
+from dataclasses import asdict
+
 import numpy as np
 
 from ..classifier.data.fingerprints import SYMMETRIES, Fingerprints
+from ..classifier.model.focus import GRID, FocusCheck
 from ..classifier.model.model import Model
 from ..classifier.model.outliers import TRAIT_COUNT, OutlierCheck
 from ..classifier.model.threshold import HeldOut, Threshold
-from .network_records import Record, Tensors
+from ..classifier.views.scaled import Scaled
+from .network_records import Record, Tensors, under
 
 
 def describe_summary(model: Model, tensors: Tensors) -> Record:
@@ -23,6 +27,7 @@ def describe_summary(model: Model, tensors: Tensors) -> Record:
         "class_frequencies": model.class_frequencies,
         "class_counts": model.class_counts,
         "normal": model.normal,
+        "focus_check": model.focus_check and asdict(model.focus_check),
         "threshold": model.threshold and vars(model.threshold),
         "candidates": model.candidates,
     }
@@ -39,10 +44,11 @@ def build_summary(record: Record, tensors: Tensors) -> Record:
     return {name: values and np.array(values) for name, values in by_class.items()} | {
         "normal": normal,
         "threshold": threshold and Threshold(**threshold),
+        "focus_check": _build_focus_check(record.get("focus_check")),
         "candidates": record["candidates"],
         "fingerprints": _build_fingerprints(tensors["digests"], tensors["patterns"]),
-        "held_out": _build_held_out(_under("held_out.", tensors), classes),
-        "outlier_check": _build_outlier_check(_under("outlier_check.", tensors)),
+        "held_out": _build_held_out(under("held_out.", tensors), classes),
+        "outlier_check": _build_outlier_check(under("outlier_check.", tensors)),
     }
 
 
@@ -53,8 +59,12 @@ def _build_fingerprints(digests: np.ndarray, patterns: np.ndarray) -> Fingerprin
     return Fingerprints(digests, patterns)
 
 
-def _under(prefix: str, tensors: Tensors) -> Tensors:
-    return {name[len(prefix) :]: each for name, each in tensors.items() if name.startswith(prefix)}
+def _build_focus_check(record: Record | None) -> FocusCheck | None:
+    if not record:
+        return None
+    if (view := Scaled.from_record(record["view"])).grid != GRID:
+        raise ValueError("its check of the focus is damaged")
+    return FocusCheck(view, record["least"])
 
 
 def _build_held_out(tensors: Tensors, classes: int) -> HeldOut | None:

@@ -9,7 +9,7 @@ multiple-instance learning, with hard negatives.
 from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 from functools import cache, cached_property, partial
-from math import log
+from math import log, prod
 
 import jax
 import jax.numpy as jnp
@@ -25,7 +25,9 @@ from ...training.run import Run
 from ...training.sample import Sample, Stored
 from ...training.state import finish
 from ..views.scanning import Grid, scan
+from .candidates import OnSteps
 from .examples import Examples
+from .made_up import with_defects
 from .store import ArrayStore
 
 # A bag holds a pair of each: the latest winners, the ones before, hinted windows and random ones.
@@ -70,29 +72,15 @@ class Windows:
         return np.reshape(best, (len(indices), *net.output_weights.shape[1:]))
 
 
-def train_on_bags(
-    net: Network,
-    windows: Windows,
-    examples: Examples,
-    learning: np.ndarray,
-    background: int | None,
-    recipe: Recipe,
-    rng: np.random.Generator,
-    on_steps: Callable[[int], object],
-) -> Run:
+def train_on_bags(net: Network, bags: "Bags", recipe: Recipe, on_steps: OnSteps) -> Run:
     """Train a random network whose bounds are (1, 1), so that one window is one image to it.
 
     Each round scans two batches' worth of images, and then takes some steps.
     """
-    size = windows.steps_between_scans
-    weights, bags = (
-        examples.weights_among(learning),
-        _Bags(windows, examples, background, recipe, rng),
-    )
-    stream = Batches(
-        learning, weights, Recipe(batch_size=2 * recipe.batch_size), rng.integers(2**63)
-    )
-    recipe = replace(recipe, loss=_bag_loss(background))
+    size, rng = bags.windows.steps_between_scans, bags.rng
+    drawing = Recipe(batch_size=2 * recipe.batch_size)
+    stream = Batches(bags.indices, bags.weights_among(bags.indices), drawing, rng.integers(2**63))
+    recipe = replace(recipe, loss=bags.loss)
     run = Run.begin(net, bags.refilled(stream.draw(1).indices[0], None), recipe, rng)
     for first in range(0, recipe.steps, size):
         scanner = jax.device_put(finish(run.state, run.batches(1)))
@@ -113,42 +101,67 @@ def _bag_loss(background: int | None) -> Loss:
     return loss
 
 
-class _Bags:
-    """For each image that has been scanned, its windows with a margin to shift them by."""
+class Bags:
+    """For each image that has been scanned, its windows with a margin to shift them by.
+
+    With `made_up`, the images are all normal. Each then has a second bag, of windows with made-up
+    defects. So every window's label is known, and counts in the loss.
+    """
 
     def __init__(
         self,
         windows: Windows,
         examples: Examples,
+        indices: np.ndarray,
         background: int | None,
-        recipe: Recipe,
+        margin: int,
         rng: np.random.Generator,
+        made_up: bool = False,
     ) -> None:
-        self.windows, self.examples, self.background, self.rng = windows, examples, background, rng
-        self.stored_indices = np.array(sorted(windows.images.shapes))
-        self.winners: dict[int, np.ndarray] = {}  # the flat indices of each image's latest
-        side, (*_, channels) = (
-            windows.grid.side + 2 * recipe.shift,
-            windows.images.shapes[self.stored_indices[0]],
+        self.windows, self.background, self.rng, self.made_up = windows, background, rng, made_up
+        # All stored images get a row, so that every fold's steps are one compiled program.
+        self.rows = np.array(sorted(windows.images.shapes))
+        self.indices, self.weights_among = (
+            np.intersect1d(indices, self.rows),
+            examples.weights_among,
         )
-        targets = examples.targets(background)[self.stored_indices]
+        self.winners: dict[int, np.ndarray] = {}  # the flat indices of each image's latest
+        self.loss = logistic if made_up else _bag_loss(background)
+        targets = examples.targets(background)[self.rows]
+        if made_up:
+            targets = np.arange(2, dtype=np.float32).repeat(len(self.rows))
+        side, channels = windows.grid.side + 2 * margin, windows.images.shapes[self.rows[0]][2]
         pixels = np.zeros((len(targets), side, side, BAG, channels), np.float16)
-        self.stored = Stored(jnp.array(pixels), jax.device_put(targets), margin=recipe.shift)
+        self.stored = Stored(jnp.array(pixels), jax.device_put(targets), margin=margin)
 
     def refilled(self, indices: np.ndarray, net: Network | None) -> Sample:
         """All bags, once those of these images hold the network's winners, or any windows."""
         bags = {index: self._bag(index, net) for index in np.unique(indices).tolist()}
-        new = np.stack([bags[index] for index in indices.tolist()])
-        pixels = _put(self.stored.pixels, np.searchsorted(self.stored_indices, indices), new)
-        self.stored, filled = replace(self.stored, pixels=pixels), np.array(sorted(self.winners))
-        rows = np.searchsorted(self.stored_indices, filled)
-        return Sample(self.stored, rows, self.examples.weights_among(filled))
+        self._store(indices, 0, np.stack([bags[index] for index in indices.tolist()]))
+        filled = np.array(sorted(self.winners))
+        rows, weights = np.searchsorted(self.rows, filled), self.weights_among(filled)
+        if not self.made_up:
+            return Sample(self.stored, rows, weights)
+        spoiled = with_defects(np.concatenate([*map(self._any, indices.tolist())]), self.rng)
+        spoiled = spoiled.reshape(len(indices), BAG, *spoiled.shape[1:]).transpose(0, 2, 3, 1, 4)
+        self._store(indices, len(self.rows), spoiled.astype(np.float16))
+        return Sample(self.stored, np.append(rows, rows + len(self.rows)), np.tile(weights, 2))
+
+    def _store(self, indices: np.ndarray, first_row: int, bags: np.ndarray) -> None:
+        pixels = _put(self.stored.pixels, first_row + np.searchsorted(self.rows, indices), bags)
+        self.stored = replace(self.stored, pixels=pixels)
+
+    def _any(self, index: int) -> np.ndarray:
+        """Random windows of an image, (BAG, side, side, C)."""
+        image = self.windows.images[index]
+        chosen = self.rng.integers(prod(self.windows.grid.counts(image.shape)), size=BAG)
+        return self._cut(image, chosen).transpose(2, 0, 1, 3)
 
     def _bag(self, index: int, net: Network | None) -> np.ndarray:
-        image, grid, margin = self.windows.images[index], self.windows.grid, self.stored.margin
-        counts = grid.counts(image.shape)
+        image = self.windows.images[index]
         hinted = self.rng.permutation(self.windows.hinted(index, image))
-        latest, anywhere = self.rng.integers(counts[0] * counts[1], size=(2, 2))
+        count = prod(self.windows.grid.counts(image.shape))
+        latest, anywhere = self.rng.integers(count, size=(2, 2))
         if net:
             scores = self.windows.scores(net, image)
             if self.background is not None and scores.shape[2] > 1:
@@ -156,6 +169,12 @@ class _Bags:
             latest = _peaks(scores, 2)
         chosen = np.concatenate([latest, self.winners.get(index, hinted[2:]), hinted[:2], anywhere])
         self.winners[index] = latest
+        return self._cut(image, chosen)
+
+    def _cut(self, image: np.ndarray, chosen: np.ndarray) -> np.ndarray:
+        """The windows with these flat indices, (side, side, windows, C)."""
+        grid, margin = self.windows.grid, self.stored.margin
+        counts = grid.counts(image.shape)
         steps = np.arange(-margin, grid.side + margin)[:, None]
         rows, columns = (
             (steps + grid.stride * starts[None]).clip(0, size - 1)

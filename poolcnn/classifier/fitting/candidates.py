@@ -78,6 +78,7 @@ class Plan(NamedTuple):
         scored: The indices of the images that all of them can score.
         screened: How many candidates, from the first, are screened in turn until one learns
             anything.
+        guards: Candidates that learn from the normal class alone, whatever the setting.
     """
 
     settings: Sequence[Setting]
@@ -85,6 +86,7 @@ class Plan(NamedTuple):
     candidates: Callable[[Setting], list[Candidate]]
     scored: np.ndarray
     screened: int = 1
+    guards: Sequence[Candidate] = ()
 
 
 def what_to_look_for(examples: Examples, normal: int | None) -> list[Setting]:

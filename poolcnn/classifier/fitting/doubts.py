@@ -15,12 +15,12 @@ from .examples import Examples
 def warn_of_doubts(model: Model, examples: Examples, knows_normal: bool) -> None:
     """Warn if held-out images were merely guessed, or if all images get one label."""
     doubts = []
-    if model.held_out and not model.held_out.beats_guessing(model.class_frequencies):
+    if model.merely_guesses:
         advice = "; it may need more specimens, or its labels may not show in the images"
         if not knows_normal and any(each.background is not None for each in model.members):
             advice += ". If one class raises no alarm, name it with normal (--normal)"
         doubts.append(f"{GUESSING}{advice}.")
-    if (label := _only_answer(model, examples)) is not None:
+    if not model.knows_no_defect and (label := _only_answer(model, examples)) is not None:
         doubts.append(
             f"The classifier says {model.classes.tolist()[label]!r} for every training image, so "
             "it cannot find any other class; try more steps, a larger image_size, or weights that "

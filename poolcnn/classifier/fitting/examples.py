@@ -18,6 +18,8 @@ from ..data.fingerprints import Fingerprints
 from ..data.frequencies import effective_count, reweighted
 from ..data.splits import specimen_ids
 from ..inputs.preprocessing import Loaded
+from ..model.threshold import index_of_normal
+from .normal import with_unusual
 
 ClassWeight = Literal["balanced"] | Mapping[Any, float] | None
 
@@ -54,19 +56,22 @@ class Examples:
         groups: ArrayLike | None = None,
         sample_weight: ArrayLike | None = None,
         class_weight: ClassWeight = "balanced",
+        normal: Any = None,
     ) -> "Examples":
-        """Check what a user passed, and drop the images that have the weight zero."""
+        """Check what a user passed, and drop the images that have the weight zero.
+
+        If all images are of the class `normal`, a second class without images is added.
+        """
         labels, weights = _labels(y, len(images)), _weights(sample_weight, len(images))
         fingerprints = Fingerprints.joined(map(Fingerprints.of, images.pieces()))
         specimens, kept = specimen_ids(fingerprints, groups), np.flatnonzero(weights)
         classes, indices = np.unique(labels[kept], return_inverse=True)
-        if len(classes) < 2:
-            raise ValueError(
-                f"y holds only one class, {classes.tolist()[0]!r}; at least two are needed"
-            )
-        frequencies = _frequencies(
-            classes.tolist(), np.bincount(indices, weights[kept]), class_weight
-        )
+        if len(classes) > 1:
+            totals = np.bincount(indices, weights[kept])
+            frequencies = _frequencies(classes.tolist(), totals, class_weight)
+        else:
+            classes, frequencies = with_unusual(classes, normal), np.full(2, 0.5)
+            indices = indices + index_of_normal(classes, normal)
         by_group = specimen_ids(Fingerprints.distinct(len(images)), groups)
         grouped = np.bincount(by_group)[by_group] > 1
         own = (
@@ -101,6 +106,11 @@ class Examples:
             fingerprints=self.fingerprints[first],
             grouped=self.grouped[first],
         )
+
+    @property
+    def are_all_normal(self) -> bool:
+        """Whether only one class has images."""
+        return not np.ptp(self.labels)
 
     @property
     def output_count(self) -> int | None:

@@ -18,8 +18,9 @@ from .examples import Examples
 from .frames import default_recipe, in_frame
 from .hints import unusual_texture
 from .store import ArrayStore
-from .windows import check_views, factor_for, on_windows, scaled_view, stored_images
+from .windows import Start, check_views, factor_for, on_windows, scaled_view, stored_images
 
+CHANNELS = (8, 16, 32, 32)
 WINDOW_RECIPE = Recipe(
     batch_size=16,
     learning_rate=0.003,
@@ -29,6 +30,10 @@ WINDOW_RECIPE = Recipe(
     flip=True,
     exposure=1.6,
 )
+# Made-up defects are new at every scan, so there is little to learn by heart.
+GUARD_RECIPE = replace(
+    WINDOW_RECIPE, steps=500, learning_rate=0.015, weight_decay=0.1, shift=2, exposure=1
+)
 
 
 def large_plan(
@@ -36,13 +41,14 @@ def large_plan(
 ) -> Plan:
     """Prepare the images in every view. They are kept until `stores` is closed."""
     images, scored = examples.images, stored_images(examples)
-    architecture, grid = stack((8, 16, 32, 32), examples.output_count)
-    views = _views(images, grid, scale)
-    start = partial(architecture.random_network, in_channels=images.preprocessing.channels)
-    check_views(views, images, start(0), count)
+    start, grid = _starter(CHANNELS, examples.output_count, images)
+    views = [] if examples.are_all_normal else _views(images, grid, scale)
+    guarded = {} if normal is None else _guard_views(images, scale)
+    scans = [(view, own(0)) for view, own in (dict.fromkeys(views, start) | guarded).items()]
+    check_views(scans, images, count)
     windows = {
-        view: Windows(stores.enter_context(ArrayStore()), grid, 32, unusual_texture)
-        for view in views
+        view: Windows(stores.enter_context(ArrayStore()), view.grid, 32, unusual_texture)
+        for view, _ in scans
     }
     shapes, sources = images.shapes.tolist(), images.sources
 
@@ -58,17 +64,24 @@ def large_plan(
 
     def candidates(setting: Setting) -> list[Candidate]:
         found = []
-        for view, own in windows.items():
+        for view in views:
             # A standardised image has the same values in any light.
             recipe = replace(usual, exposure=1) if view.standardize else usual
             recipe = setting.applied_to(recipe)
-            found.append(on_windows(examples, view, own, start, recipe, setting.background))
+            found.append(
+                on_windows(examples, view, windows[view], start, recipe, setting.background)
+            )
         return found + ([] if scale else _frames(examples, setting))
 
     settings = what_to_look_for(examples, normal)
     settings.append(settings[0]._replace(without=("mirror", "flip"), margin=CLEARLY_BETTER))
     # Without a normal class there is no rule to fall back on, and one view may see nothing.
-    return Plan(settings, settings[0], candidates, scored, len(views) if normal is None else 1)
+    screened = len(views) if normal is None else 1
+    guards = [
+        on_windows(examples, view, windows[view], own, GUARD_RECIPE, normal, made_up=True)
+        for view, own in guarded.items()
+    ]
+    return Plan(settings, settings[0], candidates, scored, screened, guards)
 
 
 def _views(images: Loaded, grid: Grid, scale: float | None) -> list[Scaled]:
@@ -77,6 +90,20 @@ def _views(images: Loaded, grid: Grid, scale: float | None) -> list[Scaled]:
     first = scaled_view(images, usual, grid, 1, MAX_IMAGE_PIXELS)
     views = [first, replace(first, standardize=True, blur=3)]
     return views + [replace(first, factor=fine)] * (fine > 1.4 * usual)
+
+
+def _guard_views(images: Loaded, scale: float | None) -> dict[Scaled, Start]:
+    """Small windows at about 224² for thin lines, and large ones at half that side for stains."""
+    fine, found = scale or max(min(factor_for(images, 224), 1.0), factor_for(images, 64)), {}
+    for channels, factor in ((16, 16, 32), fine), (CHANNELS, fine / 2):
+        start, grid = _starter(channels, None, images)
+        found[scaled_view(images, factor, grid, 1, MAX_IMAGE_PIXELS // 4)] = start
+    return found
+
+
+def _starter(channels: tuple[int, ...], outputs: int | None, images: Loaded) -> tuple[Start, Grid]:
+    architecture, grid = stack(channels, outputs)
+    return partial(architecture.random_network, in_channels=images.preprocessing.channels), grid
 
 
 def _frames(examples: Examples, setting: Setting) -> list[Candidate]:

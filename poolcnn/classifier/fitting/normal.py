@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from ..model.threshold import index_of_normal
+from ..model.threshold import UNUSUAL, index_of_normal
 
 NORMAL_NAMES = ("good", "ok", "normal")
 CLEAR_MAJORITY = 0.6
@@ -18,3 +18,19 @@ def normal_class(classes: np.ndarray, counts: np.ndarray, given: Any) -> int | N
     if len(named) == 1:
         return named[0]
     return int(counts.argmax()) if counts.max() >= CLEAR_MAJORITY * counts.sum() else None
+
+
+def with_unusual(only: np.ndarray, normal: Any) -> np.ndarray:
+    """The classes of a model that learns from this one class alone, which has to be `normal`."""
+    (label,) = only.tolist()
+    if normal is None:
+        raise ValueError(
+            f"All images have the label {label!r}, so there is only one class. To learn what is "
+            f"normal from it alone, say so with normal={label!r} (--normal {label})."
+        )
+    index_of_normal(only, normal)
+    if label == UNUSUAL:
+        raise ValueError(f"{UNUSUAL!r} is the label for all that is not normal; rename the class.")
+    if isinstance(label, str):
+        return np.array(sorted([label, UNUSUAL]))
+    return np.array([label, UNUSUAL], object)

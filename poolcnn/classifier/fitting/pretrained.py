@@ -21,6 +21,7 @@ from ..views.scanning import PATCHES, Grid, map_images
 from .bags import Windows
 from .candidates import Candidate, OnSteps, Plan, Setting, what_to_look_for
 from .examples import Examples
+from .guards import on_prototypes
 from .hints import unusual_patches
 from .store import ArrayStore
 from .windows import check_views, factor_for, on_windows, scaled_view, stored_images
@@ -40,9 +41,9 @@ def pretrained_plan(
 ) -> Plan:
     """Compute the features once. They are kept until `stores` is closed."""
     images, scored = examples.images, stored_images(examples)
-    view, local = _view(images, backbone, scale), backbone.local_channels
+    view, local = patch_view(images, backbone, scale), backbone.local_channels
     head = PoolCNN("max-pool", (32,), (1,), bounds=(1, 1), outputs=examples.output_count)
-    check_views([view], images, head.random_network(0, backbone.channels), count)
+    check_views([(view, head.random_network(0, backbone.channels))], images, count)
     windows = Windows(stores.enter_context(ArrayStore()), PATCHES, 8, unusual_patches)
     counter, shapes, sources = StepCounter(len(images), progress), images.shapes, images.sources
 
@@ -56,16 +57,20 @@ def pretrained_plan(
         counter.add(1)
         return features.mean(axis=(0, 1))
 
-    mean = _on_means(examples, view, np.array(map_images(mean_features, range(len(images)))))
+    means, guards = np.array(map_images(mean_features, range(len(images)))), []
+    if normal is not None:
+        view, guard = on_prototypes(examples, view, windows, normal)
+        guards.append(guard)
+    mean = _on_means(examples, view, np.pad(means, [(0, 0), (0, len(guards))]))
 
     def candidates(setting: Setting) -> list[Candidate]:
         start = partial(head.random_network, in_channels=local)
         best = on_windows(examples, view, windows, start, HEAD_RECIPE, setting.background)
-        widened = partial(_with_unread_channels, backbone.channels - local)
+        widened = partial(_with_unread_channels, view.channels - local)
         return [replace(best, finished=lambda net: widened(best.finished(net))), mean]
 
     settings = what_to_look_for(examples, normal)
-    return Plan(settings, settings[0], candidates, scored)
+    return Plan(settings, settings[0], candidates, scored, guards=guards)
 
 
 def at_training_size(members: tuple[Member, ...], images: Loaded) -> tuple[Member, ...]:
@@ -78,7 +83,7 @@ def at_training_size(members: tuple[Member, ...], images: Loaded) -> tuple[Membe
     return (replace(first, view=replace(view, scaled=bounded)),)
 
 
-def _view(images: Loaded, backbone: Backbone, scale: float | None) -> Patches:
+def patch_view(images: Loaded, backbone: Backbone, scale: float | None = None) -> Patches:
     """Images keep their size if their mean area is that of 16² to 22² patches."""
     patch = backbone.config.patch_size
     smallest, largest = (factor_for(images, side * patch) for side in (16, 22))

@@ -18,13 +18,14 @@ from ...threads import in_threads
 from ...training.failures import TrainingError
 from ...training.progress import Progress, StepCounter
 from ..data.splits import Split, fold_splits, look_alikes
-from ..model.link import Link, probabilities
+from ..model.link import Link, alarmed, predicted, probabilities
 from ..model.member import Member
 from ..model.threshold import HeldOut
 from ..views.frame import Frame
 from .calibration import OFFSET_PRIOR, calibration, centred_priors, for_an_average
 from .candidates import Candidate, Plan, Setting
 from .examples import Examples
+from .guards import alarm_links
 
 FOLDS = 4
 SCREENING_SHARE = 0.25  # of the steps
@@ -52,18 +53,26 @@ class Trained(NamedTuple):
     def member(self, link: Link) -> Member:
         """The member whose decisions are these after `link`."""
         own = self.candidate
-        networks = tuple(map(own.finished, self.networks))
+        networks = tuple(map(own.finished, dict.fromkeys(self.networks)))
         return Member(own.view, networks, own.link.then(link), own.background, own.augmentations)
+
+    def after(self, link: Link) -> "Trained":
+        """The same networks, with `link` made a part of their candidate's."""
+        candidate = replace(self.candidate, link=self.candidate.link.then(link))
+        return Trained(candidate, self.networks, link.decisions(self.decisions))
 
 
 def draw_folds(examples: Examples, count: int, rng: np.random.Generator) -> list[Split]:
-    """A split for each of `count` networks. There are none unless two classes can be held out."""
+    """A split for each of `count` networks, or none if no specimen can be held out."""
     labels, ids = examples.labels, examples.specimens.copy()
     loose = np.flatnonzero(~np.isin(ids, ids[examples.grouped]))
     ids[loose] = look_alikes(examples.fingerprints[loose], labels[loose], ids[loose])
-    splits = fold_splits(labels, ids, count, rng)
-    classes = {label for _, held in splits for label in labels[held].tolist()}
-    return list(islice(cycle(splits), count)) if len(classes) > 1 else []
+    return list(islice(cycle(fold_splits(labels, ids, count, rng)), count))
+
+
+def held_classes(examples: Examples, folds: list[Split]) -> set[int]:
+    """The classes of which some image is held out."""
+    return {label for _, held in folds for label in examples.labels[held].tolist()}
 
 
 @dataclass(frozen=True)
@@ -88,53 +97,98 @@ class Fit:
     n_jobs: int | None
 
     def run(self, progress: Progress | None) -> Outcome:
-        """Choose a setting, train its candidates, and weigh them."""
-        if not self.folds:
-            return self._unvalidated(progress)
-        settings, usual = self.plan.settings, self._candidates(self.plan.settings[0])
+        """Train the guards, choose a setting, train its candidates, and weigh them all."""
+        examples, settings = self.examples, self.plan.settings
+        is_validated = len(held_classes(examples, self.folds)) > 1
+        guards, usual = self._guards(), self._candidates(self.plan.untested)
         refits = self.per_member if self.per_member < FOLDS else 0
-        screenings = FOLDS * SCREENING_SHARE * len(settings) if len(settings) > 1 else 0
-        total = len(self.folds) * _steps(usual) + (screenings + refits) * _steps(usual[:1])
-        counter = StepCounter(ceil(total), progress)
+        screenings = FOLDS * SCREENING_SHARE * len(settings) * (is_validated and len(settings) > 1)
+        total = max(len(self.folds), 1) * _steps(usual + guards)
+        counter = StepCounter(ceil(total + (screenings + refits) * _steps(usual[:1])), progress)
 
-        setting, rows = self._screen(counter) if screenings else (settings[0], [])
+        held, trained, alarms = self._train_guards(guards, counter)
+        room = self.most_members and self.most_members - len(trained)
+        if examples.are_all_normal:
+            kept, links, rows = trained[:1], alarms[:1], list[dict[str, Any]]()
+        elif is_validated:
+            held, kept, links, rows = self._validated(trained, room, counter)
+        else:
+            return self._unvalidated(_guard_members([], [], trained, alarms), room, counter)
+        members = _guard_members(kept, links, trained, alarms)
+        decisions = _decisions(kept, links)
+        for guard, alarm in zip(trained, alarms, strict=True):
+            normal = guard.candidate.background or 0
+            decisions = alarmed(decisions, alarm.decisions(guard.decisions), normal)
+        if refits:
+            everything = [(np.arange(len(examples)), held[:1])] * refits
+            _, (anew,) = self._train([kept[0].candidate], everything, counter)
+            members = (replace(members[0], networks=anew.member(links[0]).networks),)
+        return Outcome(members, rows, self._held_out(decisions, held))
+
+    def _candidates(self, setting: Setting, share: float = 1) -> list[Candidate]:
+        if self.examples.are_all_normal:
+            return []
+        return [self._timed(each, share) for each in self.plan.candidates(setting)]
+
+    def _timed(self, candidate: Candidate, share: float = 1) -> Candidate:
+        steps = ceil(share * (self.steps or candidate.recipe.steps))
+        return replace(candidate, recipe=replace(candidate.recipe, steps=steps))
+
+    def _guards(self) -> list[Candidate]:
+        """Those for which normal images are held out, and the model has room."""
+        held = held_classes(self.examples, self.folds)
+        room = self.most_members and self.most_members - (not self.examples.are_all_normal)
+        return [self._timed(each) for each in self.plan.guards if each.background in held][:room]
+
+    def _train_guards(
+        self, guards: list[Candidate], counter: StepCounter
+    ) -> tuple[np.ndarray, list[Trained], list[Link]]:
+        """The held-out images, the guards, and their alarms."""
+        if not guards:
+            return np.zeros(0, int), [], []
+        held, trained = self._train(guards, self.folds, counter)
+        alarms = alarm_links(
+            [each.decisions for each in trained], self.examples, held, guards[0].background or 0
+        )
+        # Any guard's decisions are then as strong as a network's logits, and can be weighed so.
+        halves = [alarm.then(Link(0.5, (0.0,) * len(alarm.offsets))) for alarm in alarms]
+        trained = [each.after(half) for each, half in zip(trained, halves, strict=True)]
+        return held, trained, [Link(2.0, (0.0,) * len(each.offsets)) for each in alarms]
+
+    def _validated(
+        self, guards: list[Trained], room: int | None, counter: StepCounter
+    ) -> tuple[np.ndarray, list[Trained], list[Link], list[dict[str, Any]]]:
+        """The held-out images, the candidates with a say, their links, and a row for each run."""
+        settings = self.plan.settings
+        setting, rows = self._screen(counter) if len(settings) > 1 else (settings[0], [])
         held, trained = self._train(self._candidates(setting), self.folds, counter)
-        kept = self._worth_keeping(trained, held)
-        chosen = [each.candidate for each in kept]
-        rows += [self._row("full", each, held, each.candidate in chosen) for each in trained]
+        ranked = self._worth_keeping(trained + guards, held)
+        others = [each.candidate for each in ranked if each.candidate in _of(trained)][:room]
+        kept = [each for each in ranked if each.candidate in others + _of(guards)]
+        rows += [
+            self._row("full", each, held, each.candidate in _of(kept)) for each in trained + guards
+        ]
         links = self._links(kept, held)
         if self._beats_guessing(kept, held):
             links = for_an_average(links, self.per_member, self.examples.frequencies)
-        held_out = self._held_out(kept, links, held)
-        if refits:
-            _, kept = self._train(
-                chosen, [(np.arange(len(self.examples)), held[:1])] * refits, counter
-            )
-        return Outcome(tuple(map(Trained.member, kept, links)), rows, held_out)
+        return held, kept, links, rows
 
-    def _candidates(self, setting: Setting, share: float = 1) -> list[Candidate]:
-        return [
-            replace(
-                each,
-                recipe=replace(each.recipe, steps=ceil(share * (self.steps or each.recipe.steps))),
-            )
-            for each in self.plan.candidates(setting)
-        ]
-
-    def _unvalidated(self, progress: Progress | None) -> Outcome:
+    def _unvalidated(
+        self, guards: tuple[Member, ...], room: int | None, counter: StepCounter
+    ) -> Outcome:
         """A plain average, centred on its training images, since the networks have no last bias."""
-        candidates = _by_rule(self._candidates(self.plan.untested))[: self.most_members]
+        candidates = _by_rule(self._candidates(self.plan.untested))[:room]
         splits = [(np.arange(len(self.examples)), self.plan.scored)] * self.per_member
-        counter = StepCounter(len(splits) * _steps(candidates), progress)
         scored, trained = self._train(candidates, splits, counter)
         labels, counts = self.examples.labels[scored], self.examples.counts_among(scored)
         links = calibration([each.decisions for each in trained], labels, counts, factors=False)
-        return Outcome(tuple(map(Trained.member, trained, links)), [])
+        return Outcome((*map(Trained.member, trained, links), *guards), [])
 
     def _screen(self, counter: StepCounter) -> tuple[Setting, list[dict[str, Any]]]:
         """The likeliest setting that no other beats, and a row for each screening run."""
         settings, rows = self.plan.settings, list[dict[str, Any]]()
-        folds = draw_folds(self.examples, FOLDS, self.rng) or self.folds
+        folds = draw_folds(self.examples, FOLDS, self.rng)
+        folds = folds if len(held_classes(self.examples, folds)) > 1 else self.folds
         each_view = zip(
             *(self._candidates(each, SCREENING_SHARE) for each in settings), strict=True
         )
@@ -184,10 +238,10 @@ class Fit:
         """The candidates that have a say in the decisions, from the one with the most on."""
         trusted = _by_rule([each.candidate for each in trained])
         ruled = [each for each in trained if each.candidate in trusted]
-        shares = self._held_out(ruled, self._links(ruled, held), held).probabilities
         if not self._beats_guessing(trained, held):
-            return ruled[: self.most_members]
-        if (shares.argmax(axis=1) == self.examples.labels[held]).all():  # no frame can help
+            return ruled
+        answers = predicted(_decisions(ruled, self._links(ruled, held)))
+        if (answers == self.examples.labels[held]).all():  # no frame can help
             trained = ruled
         pairs = zip(trained, self._links(trained, held), strict=True)
         says = np.array([link.scale * each.decisions.std(axis=0).mean() for each, link in pairs])
@@ -195,16 +249,15 @@ class Fit:
         # Without a maximum that looks for defects, the model could not say where they are.
         is_kept[0] |= trained[0].candidate.background is not None
         order = np.argsort(-says, kind="stable")
-        return [trained[index] for index in order[is_kept[order]][: self.most_members]]
+        return [trained[index] for index in order[is_kept[order]]]
 
     def _beats_guessing(self, trained: list[Trained], held: np.ndarray) -> bool:
-        held_out = self._held_out(trained, self._links(trained, held), held)
+        held_out = self._held_out(_decisions(trained, self._links(trained, held)), held)
         return held_out.beats_guessing(self.examples.frequencies)
 
-    def _held_out(self, trained: list[Trained], links: list[Link], held: np.ndarray) -> HeldOut:
-        pairs = zip(trained, links, strict=True)
-        shares = probabilities(np.sum([link.decisions(each.decisions) for each, link in pairs], 0))
-        return HeldOut(held, shares, self.examples.labels[held], self.examples.specimens[held])
+    def _held_out(self, decisions: np.ndarray, held: np.ndarray) -> HeldOut:
+        labels, specimens = self.examples.labels[held], self.examples.specimens[held]
+        return HeldOut(held, probabilities(decisions), labels, specimens)
 
     def _links(self, trained: list[Trained], held: np.ndarray) -> list[Link]:
         examples, decisions = self.examples, [each.decisions for each in trained]
@@ -232,6 +285,27 @@ class Fit:
             "holdout_loss": float(np.average(losses, weights=weights)),
             "chosen": chosen,
         }
+
+
+def _guard_members(
+    kept: list[Trained], links: list[Link], guards: list[Trained], alarms: list[Link]
+) -> tuple[Member, ...]:
+    """The members with a say, and then the guards without one. Every guard gets its alarm."""
+    members = {each.candidate: each.member(link) for each, link in zip(kept, links, strict=True)}
+    for guard, alarm in zip(guards, alarms, strict=True):
+        silent = guard.member(Link(0.0, (0.0,) * len(alarm.offsets)))
+        member = members.get(guard.candidate, silent)
+        members[guard.candidate] = replace(member, alarm=guard.member(alarm).link)
+    return tuple(members.values())
+
+
+def _decisions(trained: list[Trained], links: list[Link]) -> np.ndarray:
+    pairs = zip(trained, links, strict=True)
+    return np.sum([link.decisions(each.decisions) for each, link in pairs], axis=0)
+
+
+def _of(trained: list[Trained]) -> list[Candidate]:
+    return [each.candidate for each in trained]
 
 
 def _by_rule(candidates: list[Candidate]) -> list[Candidate]:

@@ -15,55 +15,72 @@ from ..model.link import Link
 from ..views.scaled import Scaled
 from ..views.scanning import Grid
 from ..views.view import View
-from .bags import Windows, train_on_bags
+from .bags import Bags, Windows, train_on_bags
 from .candidates import Candidate, OnSteps
 from .examples import Examples
 
 # A training scans about this many images, so storing more would only fill the disk.
 MOST_STORED = 1000
 
+Start = Callable[[int], Network]  # gives a random network for a seed
+
 
 def on_windows(
     examples: Examples,
     view: View,
     windows: Windows,
-    start: Callable[[int], Network],
+    start: Start,
     recipe: Recipe,
     background: int | None,
+    made_up: bool = False,
 ) -> Candidate:
-    """Networks that look for all classes but `background`. `start` gives one for a seed."""
-    count, stored = examples.output_count, list(windows.images.shapes)
+    """Networks that look for all classes but `background`.
+
+    With `made_up` they see only that class, and look for the defects that are painted onto it.
+    """
+    count = examples.output_count
 
     def train(
         learning: np.ndarray, recipe: Recipe, rng: np.random.Generator, on_steps: OnSteps
     ) -> Network:
-        net, learning = start(int(rng.integers(2**32))), np.intersect1d(learning, stored)
-        run = train_on_bags(net, windows, examples, learning, background, recipe, rng, on_steps)
-        check_alive(run)
-        is_sought = np.arange(count)[None] != background if count else True
-        return replace(run.network, output_weights=run.network.output_weights * is_sought)
+        net = start(int(rng.integers(2**32)))
+        learning = learning[examples.labels[learning] == background] if made_up else learning
+        bags = Bags(windows, examples, learning, background, recipe.shift, rng, made_up)
+        check_alive(run := train_on_bags(net, bags, recipe, on_steps))
+        return looking_past(background, run.network, count)
 
     # With one size of image, bounds make `net(prepare(X))` the maximum over these windows.
     counts = {windows.grid.counts(shape) for shape in windows.images.shapes.values()}
     bounds = counts.pop() if len(counts) == 1 else None
-    # A decision speaks for the second of two classes, and the output for the one that is sought.
-    link = Link(-1.0 if background == 1 and not count else 1.0, (0.0,) * (count or 1))
     return Candidate(
         view,
         recipe,
         train,
         windows.outputs,
-        link,
+        link_past(background, count),
         background,
         lambda net: replace(net, bounds=bounds),
     )
 
 
-def check_views(views: Sequence[View], images: Loaded, net: Network, count: int) -> None:
+def looking_past(background: int | None, net: Network, count: int | None) -> Network:
+    """With `count` outputs, that of the background is zero. A single output serves all others."""
+    if not count:
+        return net
+    weights = net.output_weights.reshape(len(net.output_weights), -1)
+    return replace(net, output_weights=weights * (np.arange(count)[None] != background))
+
+
+def link_past(background: int | None, count: int | None) -> Link:
+    """A decision speaks for the second of two classes, and an output for the one that is sought."""
+    return Link(-1.0 if background == 1 and not count else 1.0, (0.0,) * (count or 1))
+
+
+def check_views(scans: Sequence[tuple[View, Network]], images: Loaded, count: int) -> None:
     """Refuse a fit whose model could not be saved with `count` such networks on each view."""
     with refusing_the_fit():
-        shapes = [view.check(images.preprocessing, [net]) for view in views]
-        check_prediction([(net, shape) for shape in shapes] * count)
+        shapes = [(net, view.check(images.preprocessing, [net])) for view, net in scans]
+        check_prediction(shapes * count)
 
 
 def stored_images(examples: Examples) -> np.ndarray:

@@ -1,18 +1,29 @@
 """What a model says about an image beside its probabilities, and where it draws the line."""
 
 from collections.abc import Iterator
+from itertools import takewhile
 from typing import Any, NamedTuple
 
 import numpy as np
 
+from ...checks import Shape
 from ..data.labelled import some
 from ..inputs.forms import Source, shape_of
 from ..inputs.preprocessing import Chunk
-from .link import probabilities
-from .locating import Window, score_maps, sought_class, winning_window
+from ..views.view import reduced
+from .link import against, probabilities
+from .locating import (
+    Scores,
+    Window,
+    locators,
+    score_maps,
+    scores_without,
+    sought_class,
+    winning_window,
+)
 from .model import Fitted, Model, model_of
 from .outliers import traits
-from .threshold import Threshold, index_of_normal
+from .threshold import index_of_normal
 
 # Windows have one size in pixels, so an image this much smaller or larger than all in training
 # may show things at a magnification that they have never seen.
@@ -37,6 +48,14 @@ class Answer(NamedTuple):
     unlike: bool
 
 
+class Found(NamedTuple):
+    """An image's answer, what the image was read from, and perhaps an answer for each place."""
+
+    answer: Answer
+    source: Source
+    places: list[Answer]
+
+
 def locate(classifier: Fitted, X: Any) -> list[Answer]:
     """Classify images, and find the winning window of each, in its own pixels.
 
@@ -44,57 +63,99 @@ def locate(classifier: Fitted, X: Any) -> list[Answer]:
         classifier: The fitted classifier.
         X: Images, in any form that `predict` takes.
     """
-    return [answer for answer, _ in answers(model_of(classifier), X, windows=True)]
+    return [each.answer for each in answers(model_of(classifier), X, windows=True)]
+
+
+def locate_all(classifier: Fitted, X: Any) -> list[list[Answer]]:
+    """For each image, an answer for every place that is over the threshold; none if it passes.
+
+    The first is that of `locate`. Each further one is the answer that the image would get if the
+    places before it were clean.
+
+    Args:
+        classifier: The fitted classifier, which has to have a normal class.
+        X: Images, in any form that `predict` takes.
+    """
+    return [each.places for each in answers(model_of(classifier), X, windows=True, places=True)]
 
 
 def answers(
-    model: Model, X: Any, *, windows: bool, skipped: dict[int, str] | None = None
-) -> Iterator[tuple[Answer, Source]]:
-    """Yield the answer for each image that can be read, with what it was read from."""
-    classes = model.classes.tolist()
+    model: Model,
+    X: Any,
+    *,
+    windows: bool,
+    places: bool = False,
+    skipped: dict[int, str] | None = None,
+) -> Iterator[Found]:
+    """Yield what is found in each image that can be read."""
+    normal = model.classes[normal_index(model, None)] if places else None
     for chunk in model.read(X, skipped):
         decisions, scores = model.scan(chunk) if windows else (model.decide(chunk), [])
-        shares = probabilities(decisions)
-        flags = unlike(model, chunk).tolist()
-        for index, label in enumerate(model.labels(shares).tolist()):
-            own, source, window = shares[index], chunk.sources[index], None
-            if windows:
-                sought = sought_class(model, own)
-                window = winning_window(score_maps(model, scores[index], shape_of(source), sought))
-            yield Answer(classes[label], float(own[label]), window, own, flags[index]), source
+        shares, flags = probabilities(decisions), unlike(model, chunk).tolist()
+        for index, (source, own) in enumerate(zip(chunk.sources, shares, strict=True)):
+            shape = shape_of(source)
+            answer = _answer(model, own, flags[index], scores[index] if windows else None, shape)
+            each = _places(model, answer, scores[index], shape) if places else iter(())
+            yield Found(answer, source, list(takewhile(lambda own: own.label != normal, each)))
+
+
+def _answer(
+    model: Model, shares: np.ndarray, is_unlike: bool, scores: Scores | None, shape: Shape
+) -> Answer:
+    index = int(model.labels(shares[None])[0])
+    maps = score_maps(model, scores, shape, sought_class(model, shares)) if scores else ()
+    window = winning_window(maps) if maps else None
+    return Answer(model.classes.item(index), float(shares[index]), window, shares, is_unlike)
+
+
+def _places(model: Model, answer: Answer, scores: Scores, shape: Shape) -> Iterator[Answer]:
+    """The answer, and then those for the image with one more place cleared each time."""
+    seen, shown = set(), locators(model)
+    if not (shown[0].locates and shown[0].background == model.normal):
+        yield answer
+        return
+    while answer.window and answer.window not in seen:
+        yield answer
+        seen.add(answer.window)
+        scores = scores_without(model, scores, shape, answer.window)
+        outputs = {each: reduced(each.networks, [own]) for each, own in scores.items()}
+        # A member that cannot locate would speak for every window, so it may only speak against.
+        counted = {
+            each: own
+            for each, own in outputs.items()
+            if each in shown or against(each.link.decisions(own), shown[0].background or 0) < 0
+        }
+        shares = probabilities(model.combined(counted))[0]
+        answer = _answer(model, shares, answer.unlike, scores, shape)
 
 
 def unlike(model: Model, chunk: Chunk) -> np.ndarray:
-    """For each image of a chunk, whether its looks or its size set it apart from training."""
+    """For each image of a chunk, whether its looks, focus or size set it apart from training."""
     flags = np.zeros(len(chunk.pixels), bool)
     if model.outlier_check:
         flags |= model.outlier_check.unlike(traits(chunk.pixels))
-    if scaled := next(
-        (each.scaled for each in model.members if each.scaled and each.locates), None
-    ):
+    if focus := model.focus_check:
+        flags |= focus.sharpness(model.preprocessing, chunk) < focus.least
+    if usual := usual_sides(model):
         sides = np.array([min(shape_of(source)) for source in chunk.sources])
-        least, greatest = scaled.shorter_sides
-        flags |= (sides < least / SIZE_TOLERANCE) | (sides > greatest * SIZE_TOLERANCE)
+        flags |= (sides < usual[0]) | (sides > usual[1])
     return flags
 
 
-def chosen_threshold(
-    model: Model, probability: float | None, catch: float | None, normal: Any
-) -> Threshold:
-    """The threshold that the arguments of `with_threshold` ask for."""
+def usual_sides(model: Model) -> tuple[float, float] | None:
+    """The range of an image's shorter side beyond which it is unlike, if its size matters."""
+    scaled = next((each.scaled for each in model.members if each.scaled and each.locates), None)
+    if not scaled:
+        return None
+    return scaled.shorter_sides[0] / SIZE_TOLERANCE, scaled.shorter_sides[1] * SIZE_TOLERANCE
+
+
+def normal_index(model: Model, normal: Any) -> int:
+    """The index of the class that is named, or else that of the model's normal class."""
     index = model.normal if normal is None else index_of_normal(model.classes, normal)
     if index is None:
         raise ValueError(
-            "No class is clearly the normal one; name it with normal (--normal), as one of "
-            f"{some(model.classes.tolist())}."
+            "No class is clearly the normal one; name it with normal (--normal) when you fit or "
+            f"set a threshold, as one of {some(model.classes.tolist())}."
         )
-    if catch is None:
-        return Threshold(index, 0.5 if probability is None else float(probability))
-    if probability is not None:
-        raise ValueError("Give a threshold or a share to catch, not both.")
-    if not model.held_out or not model.held_out.can_trade(index):
-        raise ValueError(
-            "The model has no held-out images of both kinds to choose a threshold on; give the "
-            "threshold itself."
-        )
-    return Threshold(index, model.held_out.threshold_to_catch(index, catch))
+    return index

@@ -43,6 +43,20 @@ def probabilities(decisions: np.ndarray) -> np.ndarray:
     return odds / odds.sum(axis=1, keepdims=True)
 
 
+def against(decisions: np.ndarray, normal: int) -> np.ndarray:
+    """For each image, by how much the likeliest other class's logit exceeds the normal one's."""
+    each = logits(decisions)
+    return np.delete(each, normal, axis=1).max(axis=1) - each[:, normal]
+
+
+def alarmed(decisions: np.ndarray, alarms: np.ndarray, normal: int) -> np.ndarray:
+    """The decisions, with the normal class made at least as unlikely as `alarms` make it."""
+    excess = np.maximum(against(alarms, normal) - against(decisions, normal), 0)
+    if decisions.ndim == 1:
+        return decisions + (-excess if normal else excess)
+    return decisions - np.outer(excess, np.arange(decisions.shape[1]) == normal)
+
+
 def predicted(decisions: np.ndarray) -> np.ndarray:
     """The index of each image's class."""
     return logits(decisions).argmax(axis=1)

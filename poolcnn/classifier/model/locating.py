@@ -10,6 +10,8 @@ from ...networks.network import Network
 from .member import Member
 from .model import Model
 
+Scores = dict[Member, list[np.ndarray]]  # those of one image, as `Model.scan` gives them
+
 
 class Window(NamedTuple):
     """A rectangle in pixels of the original image; bottom and right are exclusive."""
@@ -69,17 +71,15 @@ def sought_of_two(model: Model) -> int:
     return 1 - ((first.background if first.locates else model.normal) or 0)
 
 
-def score_maps(
-    model: Model, scores: dict[Member, list[np.ndarray]], shape: Shape, sought: int
-) -> tuple[ScoreMap, ...]:
+def score_maps(model: Model, scores: Scores, shape: Shape, sought: int) -> tuple[ScoreMap, ...]:
     """The maps for one class, from what `Model.scan` gave for an image that had this shape."""
     output, sign = (0, 1 if sought else -1) if len(model.classes) == 2 else (sought, 1)
     return tuple(
         ScoreMap(
-            sign * (member.link.scale * own[..., output] + member.link.offsets[output]),
+            sign * (link.scale * own[..., output] + link.offsets[output]),
             *_spans(model, member, net, own.shape, shape),
         )
-        for member in locators(model)
+        for member, link in ((each, each.shown_link) for each in locators(model))
         for net, own in zip(member.networks, scores[member], strict=True)
     )
 
@@ -87,6 +87,21 @@ def score_maps(
 def winning_window(maps: tuple[ScoreMap, ...]) -> Window:
     """The window with the highest score of any network."""
     return max(maps, key=lambda each: each.scores.max()).winner
+
+
+def scores_without(model: Model, scores: Scores, shape: Shape, window: Window) -> Scores:
+    """The locators' scores as if nothing had been seen in any window that overlaps this one."""
+
+    def cleared(member: Member, net: Network, own: np.ndarray) -> np.ndarray:
+        rows, columns = _spans(model, member, net, own.shape, shape)
+        in_rows = (rows[:, 0] < window.bottom) & (rows[:, 1] > window.top)
+        in_columns = (columns[:, 0] < window.right) & (columns[:, 1] > window.left)
+        return np.where(np.outer(in_rows, in_columns)[..., None], own.min(axis=(0, 1)), own)
+
+    return scores | {
+        each: [cleared(each, *pair) for pair in zip(each.networks, scores[each], strict=True)]
+        for each in locators(model)
+    }
 
 
 def _spans(

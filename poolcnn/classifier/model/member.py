@@ -19,6 +19,8 @@ class Member:
         link: What turns their mean output into this member's decisions. It holds its weight.
         background: The index of a class that is not looked for, since it is the others' absence.
         augmentations: The names of the changes by which training varied the images.
+        alarm: If set, the member is a guard, which has learned from `background` alone. This link
+            gives its own decisions, and the model never finds that class likelier than they do.
     """
 
     view: View
@@ -26,6 +28,12 @@ class Member:
     link: Link
     background: int | None = None
     augmentations: tuple[str, ...] = ()
+    alarm: Link | None = None
+
+    @property
+    def shown_link(self) -> Link:
+        """The link by which its windows compete with those of other members."""
+        return self.alarm or self.link
 
     @property
     def locates(self) -> bool:

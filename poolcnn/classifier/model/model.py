@@ -16,7 +16,8 @@ from ..limits import check_prediction
 from ..views.patches import Patches
 from ..views.scanning import MOST_THREADS
 from ..views.view import View, reduced
-from .link import probabilities
+from .focus import FocusCheck
+from .link import alarmed, probabilities
 from .member import Member
 from .outliers import OutlierCheck
 from .threshold import HeldOut, Threshold
@@ -37,6 +38,7 @@ class Model:
         held_out: Predictions for training images by networks that had not seen them.
         normal: The index of the class that raises no alarm, if one class stands out as such.
         outlier_check: What the training images were like.
+        focus_check: How sharp they were, if the model reads their detail.
         threshold: If set, it decides the labels in place of the greatest probability.
     """
 
@@ -50,6 +52,7 @@ class Model:
     held_out: HeldOut | None = None
     normal: int | None = None
     outlier_check: OutlierCheck | None = None
+    focus_check: FocusCheck | None = None
     threshold: Threshold | None = None
 
     @property
@@ -67,6 +70,19 @@ class Model:
         """Whether any member reads more of an image than its frame."""
         return any(member.scaled for member in self.members)
 
+    @property
+    def knows_no_defect(self) -> bool:
+        """Whether it has learned from the normal class alone."""
+        return self.class_counts is not None and not self.class_counts.all()
+
+    @property
+    def merely_guesses(self) -> bool:
+        """Whether held-out images of several classes were told apart no better than by chance."""
+        held = self.held_out
+        return bool(
+            held and held.has_two_classes and not held.beats_guessing(self.class_frequencies)
+        )
+
     def by_view(self) -> dict[View, list[Member]]:
         """The members that read each view, which is computed once for all of them."""
         views = dict.fromkeys(member.view for member in self.members)
@@ -79,14 +95,18 @@ class Model:
             shape = member.view.check(self.preprocessing, member.networks)
             scans += [(net, shape) for net in member.networks]
         check_prediction(scans)
+        if self.focus_check:
+            self.focus_check.view.check(self.preprocessing, [])
 
     def read(self, X: Any, skipped: dict[int, str] | None = None) -> Iterator[Chunk]:
         """Yield the images of `X` a few at a time, each decoded once for all views."""
         if not self.needs_detail:
             return self.preprocessing.chunks(X, skipped=skipped)
 
+        views = [*self.by_view(), *([self.focus_check.view] if self.focus_check else [])]
+
         def needed(shape: Shape) -> Shape:
-            return max(filter(None, (view.working_shape(shape) for view in self.by_view())))
+            return max(filter(None, (view.working_shape(shape) for view in views)))
 
         return self.preprocessing.chunks(X, MOST_THREADS, skipped, needed)
 
@@ -122,6 +142,16 @@ class Model:
         ]
         return self._decisions(outputs, chunk), by_image
 
+    def combined(self, outputs: dict[Member, np.ndarray]) -> np.ndarray:
+        """The decisions, from the mean output of each member's networks."""
+        shape = (-1,) if len(self.classes) == 2 else (-1, len(self.classes))
+        decisions = sum(each.link.decisions(own).reshape(shape) for each, own in outputs.items())
+        for each, own in outputs.items():
+            if each.alarm:
+                alarms = each.alarm.decisions(own).reshape(shape)
+                decisions = alarmed(np.asarray(decisions), alarms, each.background or 0)
+        return np.asarray(decisions)
+
     def _prepared(self, chunk: Chunk) -> Iterator[tuple[Member, Sequence[np.ndarray]]]:
         for view, members in self.by_view().items():
             images = view.prepare(self.preprocessing, chunk)
@@ -129,13 +159,13 @@ class Model:
 
     def _decisions(self, outputs: dict[Member, np.ndarray], chunk: Chunk) -> np.ndarray:
         with np.errstate(all="ignore"):
-            decisions = np.sum([each.link.decisions(own) for each, own in outputs.items()], axis=0)
+            decisions = self.combined(outputs)
         for index in np.argwhere(~np.isfinite(decisions))[:1, 0].tolist():
             raise ValueError(
                 f"{source_name(chunk.sources[index])} gets no label, since its scores are not "
                 "finite; its values or the model's weights are far too large."
             )
-        return decisions.reshape(len(decisions), -1)[:, 0] if len(self.classes) == 2 else decisions
+        return decisions
 
 
 class HasModel(Protocol):

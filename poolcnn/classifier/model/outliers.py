@@ -6,10 +6,15 @@ training images' numbers, in units of their spread (the Mahalanobis distance).
 """
 
 from dataclasses import dataclass
+from typing import TYPE_CHECKING
 
 import numpy as np
 
+from ...checks import Shape
 from ..inputs.preprocessing import Loaded
+
+if TYPE_CHECKING:
+    from ...onnx_graph import Graph
 
 OCTAVES = 4
 TRAIT_COUNT = 6 + 2 * OCTAVES
@@ -42,6 +47,13 @@ class OutlierCheck:
         """For each row of traits, whether it is beyond those of the usual images."""
         return np.linalg.norm((found - self.centre) @ self.whitening, axis=1) > 1
 
+    def nodes(self, graph: "Graph", pixels: str, shape: Shape) -> str:
+        """`unlike` of the `traits` in ONNX, for frames (N, C, H, W) of this shape."""
+        centred = graph("Sub", _trait_nodes(graph, pixels, shape), self.centre)
+        whitened = graph("MatMul", centred, self.whitening)
+        squares = graph("ReduceSum", graph("Mul", whitened, whitened), [1], keepdims=0)
+        return graph("Greater", squares, 1.0)
+
     @classmethod
     def _around(cls, known: np.ndarray) -> "OutlierCheck":
         centre = known.mean(axis=0)
@@ -63,6 +75,32 @@ def traits(pixels: np.ndarray) -> np.ndarray:
         sizes.append(_mean_size(grey[:, step:] - grey[:, :-step]))
         sizes.append(_mean_size(grey[:, :, step:] - grey[:, :, :-step]))
     return np.stack([*levels, *np.log(np.add(sizes, FAINTEST))], axis=1).astype(np.float64)
+
+
+def _trait_nodes(graph: "Graph", pixels: str, shape: Shape) -> str:
+    def over_all(x: str, operator: str = "ReduceMean") -> str:
+        return graph(operator, x, [1, 2, 3])
+
+    def mean_gap(first: str, second: str) -> str:
+        return over_all(graph("Abs", graph("Sub", first, second)))
+
+    grey = graph("ReduceMean", pixels, [1])
+    mean, colours = over_all(grey), graph("ReduceMean", pixels, [2, 3])
+    ends = graph("Slice", colours, [0], [1], [1]), graph("Slice", colours, [-1], [2**31], [1])
+    centred = graph("Sub", grey, mean)
+    sizes = [
+        graph("Sqrt", over_all(graph("Mul", centred, centred))),
+        graph("Sub", over_all(grey, "ReduceMax"), over_all(grey, "ReduceMin")),
+        mean_gap(pixels, grey),
+    ]
+    for step in 2 ** np.arange(OCTAVES):
+        for axis, side in enumerate(shape, start=2):
+            spans = ([step], [side]), ([0], [side - step])
+            parts = [graph("Slice", grey, *span, [axis]) for span in spans] if step < side else []
+            sizes.append(mean_gap(*parts or (grey, grey)))
+    logs = graph("Log", graph("Add", graph("Concat", *sizes, axis=1), FAINTEST))
+    tints = [graph("Sub", end, mean) for end in ends]
+    return graph("Flatten", graph("Concat", mean, *tints, logs, axis=1))
 
 
 def _mean_size(values: np.ndarray) -> np.ndarray:

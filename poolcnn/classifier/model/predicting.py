@@ -8,8 +8,7 @@ from typing import Any
 from ...text import describe_error
 from ..data.listing import find_images
 from ..data.npz import read_unlabelled
-from ..inputs.forms import Source
-from .answers import Answer, answers
+from .answers import Found, answers
 from .model import Model
 
 
@@ -19,15 +18,13 @@ class Predictions:
 
     Attributes:
         names: Those of the images that could be read, in order.
-        answers: One for each of them.
-        sources: What each was read from.
+        found: What was found in each of them.
         problems: A message for each path that could not be read.
         notes: A sentence about each kind of file that was not taken for an image.
     """
 
     names: list[str] = field(default_factory=list)
-    answers: list[Answer] = field(default_factory=list)
-    sources: list[Source] = field(default_factory=list)
+    found: list[Found] = field(default_factory=list)
     problems: list[str] = field(default_factory=list)
     notes: list[str] = field(default_factory=list)
 
@@ -38,23 +35,23 @@ def predict_paths(
     progress: Callable[[float], object] = lambda _: None,
     *,
     windows: bool = False,
+    places: bool = False,
 ) -> Predictions:
     """Predict for image files, for the images at any depth in folders, and for `.npz` files."""
-    found = Predictions()
-    batches = _batches(paths, found)
+    result = Predictions()
+    batches = _batches(paths, result)
     total = sum(len(names) for names, _ in batches)
     for names, images in batches:
         skipped: dict[int, str] = {}
-        for answer, source in answers(model, images, windows=windows, skipped=skipped):
-            found.answers.append(answer)
-            found.sources.append(source)
-            progress(len(found.answers) / total)
-        found.names += [name for index, name in enumerate(names) if index not in skipped]
-        found.problems += [skipped[index] for index in sorted(skipped)]
-    return found
+        for found in answers(model, images, windows=windows, places=places, skipped=skipped):
+            result.found.append(found)
+            progress(len(result.found) / total)
+        result.names += [name for index, name in enumerate(names) if index not in skipped]
+        result.problems += [skipped[index] for index in sorted(skipped)]
+    return result
 
 
-def _batches(paths: Sequence[Path], found: Predictions) -> list[tuple[list[str], Any]]:
+def _batches(paths: Sequence[Path], result: Predictions) -> list[tuple[list[str], Any]]:
     """Names with their images, in the order given. Neighbouring files share a batch."""
     batches: list[tuple[list[str], Any]] = []
     for path in paths:
@@ -65,9 +62,9 @@ def _batches(paths: Sequence[Path], found: Predictions) -> list[tuple[list[str],
                 continue
             files, notes = find_images(path) if path.is_dir() else ([path], [])
         except (OSError, ValueError) as error:
-            found.problems.append(describe_error(error))
+            result.problems.append(describe_error(error))
             continue
-        found.notes += notes
+        result.notes += notes
         if not batches or not isinstance(batches[-1][1], list):
             batches.append(([], []))
         batches[-1][0].extend(map(str, files))

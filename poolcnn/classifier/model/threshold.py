@@ -6,7 +6,6 @@ reaches the threshold.
 
 import math
 from dataclasses import dataclass
-from decimal import ROUND_DOWN, Context
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -14,7 +13,8 @@ import numpy as np
 from ..data.frequencies import specimen_count
 from ..data.labelled import some
 
-SHOWN_CATCHES = (0.5, 0.8, 0.9, 0.95, 1.0)
+SHOWN_CATCHES, SHOWN_FALSE_ALARMS = (0.5, 0.8, 0.9, 0.95, 1.0), (0, 0.01, 0.05, 0.1)
+UNUSUAL = "unusual"  # the other label of a model that has seen only the normal class
 GUESSING = "On held-out images this model is no better than guessing"
 
 
@@ -50,10 +50,10 @@ class Tradeoff(NamedTuple):
 
 @dataclass(frozen=True, eq=False)
 class HeldOut:
-    """Predictions for training images, each by a network that had not seen its specimen.
+    """Predictions for labelled images, each by networks that had not seen its specimen.
 
     Attributes:
-        rows: The index of each image among the model's fingerprints.
+        rows: The index of each image among those of the training or of the evaluation.
         probabilities: (images, classes).
         labels: The index of each image's class.
         specimens: The number of each image's specimen.
@@ -75,9 +75,10 @@ class HeldOut:
         )
         return bool(excess > 1.645 * math.sqrt(variance))
 
-    def can_trade(self, normal: int) -> bool:
-        """Whether there are both normal images and others."""
-        return 0 < int((self.labels == normal).sum()) < len(self.labels)
+    @property
+    def has_two_classes(self) -> bool:
+        """Whether its images can show how well classes are told apart."""
+        return bool(np.ptp(self.labels))
 
     def tradeoff(self, normal: int, threshold: float) -> Tradeoff:
         """Count the alarms at this threshold."""
@@ -86,25 +87,76 @@ class HeldOut:
         return Tradeoff(threshold, caught, len(defects), false_alarms, len(normals))
 
     def tradeoffs(self, normal: int, present: float) -> list[Tradeoff]:
-        """The present threshold, and others that catch from half of the defects to all."""
-        thresholds = [*(self.threshold_to_catch(normal, each) for each in SHOWN_CATCHES), present]
-        rows = [self.tradeoff(normal, threshold) for threshold in thresholds]
+        """The present threshold, and others that catch half of the defects to all, if any."""
+        if (self.labels != normal).any():
+            thresholds = [self.threshold_to_catch(normal, each) for each in SHOWN_CATCHES]
+        else:
+            thresholds = [self.threshold_to_stop(normal, each) for each in SHOWN_FALSE_ALARMS]
+        rows = [self.tradeoff(normal, threshold) for threshold in (*thresholds, present)]
         return sorted({row[1:]: row for row in rows}.values(), reverse=True)
 
     def threshold_to_catch(self, normal: int, share: float) -> float:
-        """A threshold of three digits that catches this share, with the fewest false alarms."""
+        """A threshold that catches this share of the defects, with the fewest false alarms."""
         if not 0 < share <= 1:
             raise ValueError(f"the share to catch is above 0 and at most 1, got {share}; try 0.95")
         defects, normals = self._suspicions(normal)
+        if not len(defects):
+            raise ValueError(
+                "There is no held-out defect to choose a threshold on; give the share of false "
+                "alarms, or new images with defects (--on)."
+            )
         last = np.sort(defects)[-math.ceil(round(share * len(defects), 6))]
-        # Any value down to the next normal image does the same here. The middle is safest later.
-        middle = (last + normals[normals < last].max(initial=0)) / 2
-        rounded = Context(prec=3, rounding=ROUND_DOWN).create_decimal(float(middle))
-        return float(np.clip(float(rounded), np.finfo(np.float32).tiny, 0.999))
+        return _between(normals[normals < last].max(initial=0), last)
+
+    def threshold_to_stop(self, normal: int, share: float) -> float:
+        """A threshold that stops at most this share of the normal images, and most defects."""
+        if not 0 <= share < 1:
+            raise ValueError(
+                f"the share of false alarms is from 0 to below 1, got {share}; try 0.05"
+            )
+        defects, normals = self._suspicions(normal)
+        if not len(normals):
+            raise ValueError(
+                "There is no held-out normal image to count false alarms on; give the share to "
+                "catch, or new normal images (--on)."
+            )
+        passed = np.sort(normals)[-1 - math.floor(round(share * len(normals), 6))]
+        both = np.concatenate([defects, normals])
+        return _between(passed, both[both > passed].min(initial=1))
 
     def _suspicions(self, normal: int) -> tuple[np.ndarray, np.ndarray]:
         values = suspicion(self.probabilities, normal)
         return values[self.labels != normal], values[self.labels == normal]
+
+
+def chosen_threshold(
+    held: HeldOut | None,
+    normal: int,
+    probability: float | None,
+    catch: float | None,
+    false_alarms: float | None,
+) -> Threshold:
+    """The threshold that the arguments of `with_threshold` ask for."""
+    if sum(each is not None for each in (probability, catch, false_alarms)) > 1:
+        raise ValueError("Give only one of a threshold, a share to catch and one of false alarms.")
+    if catch is None and false_alarms is None:
+        return Threshold(normal, 0.5 if probability is None else float(probability))
+    if not held:
+        raise ValueError(
+            "The model has no held-out images to choose a threshold on; give new images (--on), "
+            "or the threshold itself."
+        )
+    if catch is None:
+        return Threshold(normal, held.threshold_to_stop(normal, false_alarms or 0))
+    return Threshold(normal, held.threshold_to_catch(normal, catch))
+
+
+def _between(low: float, high: float) -> float:
+    """Any threshold above `low` and up to `high` does the same here. The middle is safest later."""
+    for digits in range(3, 8):
+        if low < (middle := float(f"{(low + high) / 2:.{digits}g}")) <= high and middle < 1:
+            return middle
+    return float(np.clip(high, np.finfo(np.float32).tiny, 0.9999999))
 
 
 def suspicion(probabilities: np.ndarray, normal: int) -> np.ndarray:

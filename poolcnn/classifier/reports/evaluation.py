@@ -1,6 +1,7 @@
 """How well a fitted classifier does on labelled images that it has not seen."""
 
 import warnings
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -27,7 +28,8 @@ def evaluate(classifier: Any, X: Any, y: ArrayLike, groups: ArrayLike | None = N
             other classifier is scored on all images, since it has no fingerprints to know them by.
         X: Images, in any form that `predict` takes.
         y: Their labels. A number and the text that spells it, such as 7 and "07", are one class.
-            Labels that the model does not know count as errors.
+            Labels that the model does not know count as errors, unless it has learned from the
+            normal class alone; then they are all "unusual".
         groups: The specimen that each image shows. The intervals count a specimen's images, and
             near-copies, as one observation.
 
@@ -61,7 +63,8 @@ def evaluate(classifier: Any, X: Any, y: ArrayLike, groups: ArrayLike | None = N
     if left_out := len(decisions) - len(unseen):
         warnings.warn(seen_in_training(left_out, len(decisions)), stacklevel=2)
     answers, labels = probabilities(decisions[unseen]), np.ravel(y)[unseen]
-    return score_model(model, answers, labels, specimens, left_out)
+    found = score_model(model, answers, labels, specimens, left_out)
+    return replace(found, predictions=replace(found.predictions, rows=unseen))
 
 
 def seen_in_training(count: int, total: int) -> str:

@@ -9,10 +9,30 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from ..data.labelled import some
+from ..model.model import Model
+from ..model.threshold import UNUSUAL
 
 
 def match_labels(classes: np.ndarray, labels: ArrayLike) -> tuple[tuple, np.ndarray]:
     """Return `classes` followed by any other labels, and each label's place among them."""
+    names, places = _matched(classes, labels)
+    if places.min() >= len(classes):
+        raise ValueError(
+            f"None of the labels ({_listed(np.unique(np.ravel(labels)))}) is a class of the model "
+            f"({_listed(classes)}); name them as in training."
+        )
+    return names, places
+
+
+def labels_for(model: Model, labels: ArrayLike) -> np.ndarray:
+    """The labels in the model's terms: to one that knows no defect, every kind is `UNUSUAL`."""
+    if not model.knows_no_defect:
+        return np.ravel(labels)
+    is_normal = _matched(model.classes, labels)[1] == model.normal
+    return np.where(is_normal, str(model.classes[model.normal]), UNUSUAL)
+
+
+def _matched(classes: np.ndarray, labels: ArrayLike) -> tuple[tuple, np.ndarray]:
     names, known = classes.tolist(), defaultdict(set)
     for place, name in enumerate(names):
         for key in _keys(name):
@@ -33,11 +53,6 @@ def match_labels(classes: np.ndarray, labels: ArrayLike) -> tuple[tuple, np.ndar
         if not matches:
             names.append(label)
         places.append(matches.pop() if matches else len(names) - 1)
-    if min(places) >= len(classes):
-        raise ValueError(
-            f"None of the labels ({_listed(distinct)}) is a class of the model "
-            f"({_listed(classes)}); name them as in training."
-        )
     return tuple(names), np.array(places)[inverse]
 
 

@@ -15,8 +15,8 @@ from ...atomic import PathLike, write_atomically
 from ...text import printable
 from ..model.answers import answers
 from ..model.model import Model
-from ..model.threshold import suspicion
-from .matching import match_labels
+from ..model.threshold import HeldOut, suspicion
+from .matching import labels_for, match_labels
 from .overlays import Overlay, encoded
 from .summary import Part, describe_choice, describe_doubt, describe_evaluation, describe_tradeoffs
 from .trial import Scored, Trial
@@ -70,10 +70,14 @@ def _body(trial: Trial) -> Iterator[str]:
         return
     yield "<h2>Errors</h2>"
     yield from map(_part, describe_evaluation(trial.evaluation, trial.part))
-    if tradeoffs := describe_tradeoffs(model):
+    # A threshold is chosen on held-out images, so a fit's report shows those.
+    kind = "labelled" if trial.part == "labelled" else "held-out"
+    held = trial.evaluation.predictions if kind == "labelled" else model.held_out
+    if held and (tradeoffs := describe_tradeoffs(model, held, kind)):
         yield "<h2>Defects caught against false alarms</h2>"
         yield from map(_part, tradeoffs)
-        yield _curve(model)
+        if 0 < (held.labels == model.normal).sum() < len(held.labels):
+            yield _curve(model, held, model.normal or 0)
 
     own, is_wrong = _judged(model, trial.scored)
     yield "<h2>Mistakes</h2>"
@@ -97,7 +101,9 @@ def _body(trial: Trial) -> Iterator[str]:
 
 def _judged(model: Model, scored: Scored) -> tuple[np.ndarray, np.ndarray]:
     """For each image, the probability of its own label, and whether it got another."""
-    names, truth = match_labels(model.classes, scored.part.labels[scored.indices])
+    names, truth = match_labels(
+        model.classes, labels_for(model, scored.part.labels[scored.indices])
+    )
     shares = np.pad(scored.probabilities, [(0, 0), (0, len(names) - len(model.classes))])
     return shares[np.arange(len(truth)), truth], model.labels(scored.probabilities) != truth
 
@@ -109,8 +115,8 @@ def _cards(model: Model, scored: Scored, own: np.ndarray, chosen: np.ndarray) ->
     part, shares = scored.part[scored.indices[order]], scored.probabilities[order]
     predicted = model.labels(shares)
     yield '<div class="cards">'
-    for index, (answer, source) in enumerate(answers(model, part.images, windows=True)):
-        overlay, label = Overlay(model.preprocessing, source, answer), predicted[index]
+    for index, (answer, source, _) in enumerate(answers(model, part.images, windows=True)):
+        overlay, label = Overlay(model.preprocessing, source, [answer]), predicted[index]
         name = f"image {scored.indices[order[index]]}" if isinstance(source, np.ndarray) else source
         verdict = (
             f"Labelled {part.labels[index]}; predicted {model.classes[label]} "
@@ -126,10 +132,7 @@ def _cards(model: Model, scored: Scored, own: np.ndarray, chosen: np.ndarray) ->
         yield _element("p", f"Another {left:,} are not shown.")
 
 
-def _curve(model: Model) -> str:
-    held, normal = model.held_out, model.normal
-    assert held is not None
-    assert normal is not None
+def _curve(model: Model, held: HeldOut, normal: int) -> str:
     alarms, caught, _ = roc_curve(held.labels != normal, suspicion(held.probabilities, normal))
     now = held.tradeoff(normal, model.threshold.probability if model.threshold else 0.5)
     figure = Figure(figsize=(5.5, 3.6), layout="constrained")

@@ -10,8 +10,8 @@ from sklearn import metrics
 
 from ..data.frequencies import reweighted, specimen_count
 from ..model.model import Model
-from ..model.threshold import Threshold
-from .matching import match_labels
+from ..model.threshold import HeldOut, Threshold
+from .matching import labels_for, match_labels
 
 Interval = tuple[float, float]
 
@@ -38,6 +38,7 @@ class Evaluation:
         class_frequencies: The shares of the model's classes that those two means assume. None
             stands for their shares among these images.
         specimen_count: The number of specimens that the images show.
+        predictions: The probabilities, labels and specimens behind these figures.
         left_out: The number of images that were not scored, since training saw their specimen.
     """
 
@@ -50,6 +51,7 @@ class Evaluation:
     calibration_error: float
     class_frequencies: np.ndarray | None
     specimen_count: int
+    predictions: HeldOut
     left_out: int = 0
 
     @property
@@ -117,6 +119,7 @@ def score(
         ),
         class_frequencies=frequencies,
         specimen_count=len(np.unique(specimens)),
+        predictions=HeldOut(np.arange(len(truth)), probabilities, truth, specimens),
         left_out=left_out,
     )
 
@@ -126,6 +129,7 @@ def score_model(
 ) -> Evaluation:
     """`score`, with a model's classes, frequencies and threshold."""
     frequencies, threshold = model.class_frequencies, model.threshold
+    y = labels_for(model, y)
     return score(model.classes, probabilities, y, specimens, frequencies, left_out, threshold)
 
 

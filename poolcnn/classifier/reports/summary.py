@@ -7,7 +7,7 @@ import numpy as np
 from ..data.labelled import some
 from ..model.locating import locators
 from ..model.model import Model
-from ..model.threshold import GUESSING, Tradeoff
+from ..model.threshold import GUESSING, HeldOut, Tradeoff
 from .scores import Evaluation, score_model, wilson
 
 _MOST_ROWS = 10
@@ -26,9 +26,16 @@ Part = str | Table  # a line of text, or a table
 
 def describe_choice(model: Model) -> str:
     """How the model reads an image, in one line."""
-    views = [each.view.describe(model.preprocessing, each.networks[0]) for each in model.members]
-    words = [f"an average of {len(views)} views: " * (len(views) > 1) + "; ".join(views)]
-    if (background := locators(model)[0].background) is not None:
+    sought = [each for each in model.members if not each.alarm]
+    views = [each.view.describe(model.preprocessing, each.networks[0]) for each in sought]
+    words = [f"an average of {len(views)} views: " * (len(views) > 1) + "; ".join(views)] * bool(
+        views
+    )
+    if guards := [each for each in model.members if each.alarm]:
+        views = [each.view.describe(model.preprocessing, each.networks[0]) for each in guards]
+        normal = model.classes.tolist()[guards[0].background or 0]
+        words.append(f"a guard against all that is unlike {normal!r}: {' and '.join(views)}")
+    if sought and (background := locators(model)[0].background) is not None:
         words.append(f"looking for {some(np.delete(model.classes, background).tolist())}")
         if len(model.classes) > 2:
             words[-1] += f", without which an image is {model.classes.tolist()[background]!r}"
@@ -41,8 +48,9 @@ def describe_choice(model: Model) -> str:
 
 def describe_doubt(model: Model) -> list[Part]:
     """What has to be said before any figure, if anything."""
-    is_sound = not model.held_out or model.held_out.beats_guessing(model.class_frequencies)
-    return [] if is_sound else [f"{GUESSING}."]
+    if model.knows_no_defect:
+        return ["This model has seen no defect, so its held-out figures count false alarms only."]
+    return [f"{GUESSING}."] * model.merely_guesses
 
 
 def describe_model(model: Model) -> list[Part]:
@@ -59,10 +67,11 @@ def describe_model(model: Model) -> list[Part]:
     if threshold := model.threshold:
         parts.append(
             f"Threshold: an image is {names[threshold.normal]!r} unless the probability of "
-            f"anything else reaches {threshold.probability:g}"
+            f"anything else reaches {threshold.probability:.7g}"
         )
     if evaluation := held_out_evaluation(model):
-        parts += ["", *describe_evaluation(evaluation, "held-out"), *describe_tradeoffs(model)]
+        parts += ["", *describe_evaluation(evaluation, "held-out")]
+        parts += describe_tradeoffs(model, model.held_out)
     else:
         parts.append("The file holds no held-out predictions; `poolcnn evaluate` measures it.")
     return parts + _candidates(model)
@@ -77,7 +86,8 @@ def held_out_evaluation(model: Model) -> Evaluation | None:
     """The figures of the predictions that the fit made for held-out images."""
     if not (held := model.held_out):
         return None
-    return score_model(model, held.probabilities, model.classes[held.labels], held.specimens)
+    labels = model.classes[held.labels]
+    return score_model(model, held.probabilities, labels, held.specimens)
 
 
 def describe_evaluation(evaluation: Evaluation, kind: str) -> list[Part]:
@@ -96,10 +106,9 @@ def describe_evaluation(evaluation: Evaluation, kind: str) -> list[Part]:
     ]
 
 
-def describe_tradeoffs(model: Model) -> list[Part]:
-    """Defects caught against false alarms, if the model has a normal class and held-out images."""
-    normal, held = model.normal, model.held_out
-    if normal is None or not held or not held.can_trade(normal):
+def describe_tradeoffs(model: Model, held: HeldOut | None, kind: str = "held-out") -> list[Part]:
+    """Defects caught against false alarms on these images, if the model has a normal class."""
+    if (normal := model.normal) is None or not held:
         return []
     # Without a threshold, the likeliest of several classes wins, which no threshold equals.
     usual = 0.5 if len(model.classes) == 2 else None
@@ -107,7 +116,7 @@ def describe_tradeoffs(model: Model) -> list[Part]:
 
     def row(trade: Tradeoff) -> list[str]:
         return [
-            f"{trade.threshold:g}{' (in use)' if trade.threshold == present else ''}",
+            f"{trade.threshold:.7g}{' (in use)' if trade.threshold == present else ''}",
             *_share(trade.caught, held.specimens[held.labels != normal]),
             *_share(trade.false_alarms, held.specimens[held.labels == normal]),
         ]
@@ -115,7 +124,7 @@ def describe_tradeoffs(model: Model) -> list[Part]:
     others = some(np.delete(model.classes, normal).tolist())
     title = (
         f"Catching {others} against false alarms on {model.classes.tolist()[normal]!r}, for "
-        f"{len(held.labels):,} held-out images of {len(np.unique(held.specimens)):,} specimens:"
+        f"{len(held.labels):,} {kind} images of {len(np.unique(held.specimens)):,} specimens:"
     )
     rows = [row(trade) for trade in held.tradeoffs(normal, present or 0.5)]
     return [
@@ -125,6 +134,8 @@ def describe_tradeoffs(model: Model) -> list[Part]:
 
 def _share(count: int, specimens: np.ndarray) -> list[str]:
     """A count among the images that show these specimens, and its interval."""
+    if not len(specimens):
+        return ["-", "-"]
     share = count / len(specimens)
     return [f"{count:,} of {len(specimens):,} ({share:.1%})", _span(wilson(share, specimens))]
 

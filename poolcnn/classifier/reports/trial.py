@@ -12,6 +12,7 @@ from ..data.fingerprints import Fingerprints
 from ..data.labelled import Data, Labelled, some
 from ..data.splits import holdout_split, specimen_ids, unseen_specimens
 from ..estimator import PoolCNNClassifier
+from ..fitting.normal import with_unusual
 from ..inputs.preprocessing import Loaded
 from ..model.model import Model
 from ..model.threshold import index_of_normal
@@ -38,14 +39,15 @@ class Trial(NamedTuple):
     Attributes:
         classifier: A fitted copy of the classifier.
         evaluation: Its figures on unseen images; None if no specimen could be held out.
-        part: Whether those were the test part of the data, or were held out from its training part.
+        part: Whether those were the test part of the data, were held out from its training part,
+            or are other labelled images.
         scored: The predictions behind those figures.
         held_out: Those that the fit itself made for training images that it held out.
     """
 
     classifier: PoolCNNClassifier
     evaluation: Evaluation | None
-    part: Literal["test", "held-out"]
+    part: Literal["test", "held-out", "labelled"]
     scored: Scored | None
     held_out: Scored | None
 
@@ -75,11 +77,9 @@ def fit_and_evaluate(
         note: Is given a sentence about each thing that a user should know.
         progress: Is told what is being done, and the share of it that is finished.
     """
-    _check_labels(data)
     if threshold and threshold.get("normal") is not None:
         classifier = clone(classifier).set_params(normal=threshold["normal"])
-    if classifier.normal is not None:
-        index_of_normal(np.unique(data.train.labels), classifier.normal)
+    _check_labels(data, classifier.normal)
     train, test, images = data.train, data.test, classifier.load_images(data.train.images)
     fingerprints = Fingerprints.joined(map(Fingerprints.of, images.pieces()))
     unseen = test_specimens = np.zeros(0, int)
@@ -147,27 +147,26 @@ def _held_out(model: Model, train: Labelled, fingerprints: Fingerprints) -> Scor
     return Scored(train, np.array(found), held.probabilities)
 
 
-def _check_labels(data: Data) -> None:
+def _check_labels(data: Data, normal: Any) -> None:
     check_labelled(data.train.labels, len(data.train))
-    classes = np.unique(data.train.labels)
-    if len(classes) < 2:
-        raise ValueError(
-            f"All {len(data.train):,} training images have the label {classes.tolist()[0]!r}, and "
-            "a classifier needs at least two classes."
-        )
+    if len(classes := np.unique(data.train.labels)) < 2:
+        with_unusual(classes, normal)
+    elif normal is not None:
+        index_of_normal(classes, normal)
     if data.test:
         check_labelled(data.test.labels, len(data.test))
-        match_labels(classes, data.test.labels)
+        if len(classes) > 1:
+            match_labels(classes, data.test.labels)
 
 
 def _summary(classifier: PoolCNNClassifier, data: Data, images: Loaded) -> list[str]:
-    train = data.train
-    if classifier.reads_windows(images):
+    train, count = data.train, len(np.unique(data.train.labels))
+    if classifier.reads_windows(images) or count == 1:
         size = "typical size {:.0f}x{:.0f}".format(*np.median(images.shapes, axis=0))
     else:
         size = "working size {}x{}".format(*images.preprocessing.image_shape)
     notes = [
-        f"{len(train):,} images of {len(np.unique(train.labels)):,} classes; {size} "
+        f"{len(train):,} images of {count:,} class{'es' * (count > 1)}; {size} "
         f"(height x width), {describe_channels(images.preprocessing.channels)}."
     ]
     for name, part in (("Training", train), ("Test", data.test)):
