@@ -32,13 +32,13 @@ class Photos:
         train, test = (read_data(self.folder / name).train for name in ("train.csv", "test.csv"))
         return test.images, np.searchsorted(np.unique(train.labels), test.labels)
 
-    def hits(self, centres: np.ndarray) -> list[bool]:
-        """For each test image with a mask, whether its (row, column) is near the marked pixels."""
-        found = []
-        for marked, shape, index in self._masks():
-            distances = np.linalg.norm(marked - centres[index], axis=1)
-            found.append(bool(distances.min() <= NEAR * max(shape)))
-        return found
+    def hits(self, centres: np.ndarray, counted: np.ndarray) -> list[bool]:
+        """For each counted test image with a mask, whether its (row, column) is near the marks."""
+        return [
+            bool(np.linalg.norm(marked - centres[index], axis=1).min() <= NEAR * max(shape))
+            for marked, shape, index in self._masks()
+            if counted[index]
+        ]
 
     def hits_of_a_fixed_point(self) -> list[bool]:
         """The same for the place that would be best if it had to be one place in all images."""

@@ -13,7 +13,8 @@ from benchmarks.tables import Table, cost, median_iqr
 from poolcnn.classifier.reports.evaluation import Evaluation, evaluate
 
 from .jobs import COLD_SIZE, PRETRAINED_TEST_SIZE
-from .methods import TITLES
+from .methods import NORMAL, NORMAL_ALONE, TITLES
+from .spoiling import OF_DEFECTS, OF_NORMAL_IMAGES
 
 # Each of our methods, and the peers that start from what it starts from.
 RIVALS = {
@@ -49,13 +50,19 @@ def photos(records: Sequence[Record]) -> list[str | Table]:
     if not records:
         return []
     scores, ours = _rows(records, _evaluate), [each for each in records if "choice" in each.result]
-    located = _rows(ours, lambda record: record["draw"].hits(np.array(record["centres"])))
+    decided = _rows([each for each in records if each["name"] != "neighbours"], _evaluate)
+    alone = {
+        key: found
+        for key, row in scores.items()
+        if (found := {method: row[method] for method in NORMAL_ALONE if method in row})
+    }
+    located = _rows(ours, _hits_among_the_caught)
     fixed = {each["set"]: each["draw"] for each in ours}
     places = [
         [
             name,
             TITLES[method],
-            median_iqr([float(np.mean(each)) for each in hits], 2),
+            median_iqr([float(np.mean(each)) for each in hits if each], 2),
             f"{np.mean(point):.2f}",
         ]
         for (name, _), row in located.items()
@@ -65,18 +72,23 @@ def photos(records: Sequence[Record]) -> list[str | Table]:
     choices = [
         [
             each["set"],
+            TITLES[each["name"]],
             str(each["seed"]),
             each["choice"],
-            f"{each['unlike']} of {len(each['centres'])}",
+            f"{sum(each['unlike'])} of {len(each['centres'])}",
         ]
         for each in sorted(ours, key=lambda each: each["set"])
     ]
     return [
         "## Large images: balanced test error",
         f"Median (interquartile range) [seeds]. {cost(records)}",
-        _table("photos", scores, attrgetter("balanced_error")),
+        _table("photos", decided, attrgetter("balanced_error")),
         *_standings("photos_standing", scores, "balanced_error"),
-        "## Windows on the defect",
+        "## From good images alone: AUC",
+        _table("photos_alone", alone, attrgetter("auc")),
+        "## Test images that are labelled as defects or flagged",
+        _stopped(_rows([each for each in ours if "stopped" in each.result], _stopped_shares)),
+        "## Windows on the defects that are caught",
         Table("photos_windows", ["Set", "Method", "Share", "Best fixed point"], places),
         "## The threshold that catches nine in ten held-out defects",
         Table(
@@ -92,13 +104,42 @@ def photos(records: Sequence[Record]) -> list[str | Table]:
             ],
             sorted(_kept_promise(each) for each in ours if each.result.get("promise")),
         ),
-        "## Core-seconds of a fit",
+        "## Core-seconds of a fit, without any features that were cached",
         _table("photos_times", _rows(records, itemgetter("core_seconds")), float, digits=0),
         "## What poolcnn chose",
         Table(
-            "photos_choices", ["Set", "Seed", "Choice", "Test images flagged as unlike"], choices
+            "photos_choices",
+            ["Set", "Method", "Seed", "Choice", "Test images flagged as unlike"],
+            choices,
         ),
     ]
+
+
+def _is_alarm(record: Record) -> np.ndarray:
+    """For each test image, whether its label is another than the normal one."""
+    classes = np.unique(record["draw"].training()[1])
+    return classes[np.argmax(record["probabilities"], axis=1)] != NORMAL
+
+
+def _hits_among_the_caught(record: Record) -> list[bool]:
+    return record["draw"].hits(np.array(record["centres"]), _is_alarm(record))
+
+
+def _stopped_shares(record: Record) -> dict[str, float]:
+    classes = np.unique(record["draw"].training()[1])
+    is_normal = classes[record["draw"].test()[1]] == NORMAL
+    return {NORMAL: (_is_alarm(record) | record["unlike"])[is_normal].mean(), **record["stopped"]}
+
+
+def _stopped(rows: Rows) -> Table:
+    """Good images as they are and with plain new defects, and real defects badly photographed."""
+    names = [NORMAL, *OF_NORMAL_IMAGES, *OF_DEFECTS]
+    cells = [
+        [data_set, *(f"{np.median([each[name] for each in seeds]):.2f}" for name in names)]
+        for (data_set, _), row in rows.items()
+        for seeds in row.values()
+    ]
+    return Table("photos_stopped", ["Set", *names], cells)
 
 
 def _kept_promise(record: Record) -> list[str]:

@@ -33,13 +33,14 @@ from .fitting.candidates import Plan
 from .fitting.doubts import warn_of_doubts
 from .fitting.examples import ClassWeight, Examples
 from .fitting.focus import with_focus_check
+from .fitting.folds import FOLDS, draw_folds, held_classes
 from .fitting.frames import default_recipe, small_plan
 from .fitting.large import large_plan
 from .fitting.normal import normal_class
 from .fitting.pretrained import at_training_size, pretrained_plan
 from .fitting.protocol import PAPER_RECIPE, select_and_refit
 from .fitting.selection import Selection
-from .fitting.validation import FOLDS, Fit, Outcome, draw_folds, held_classes
+from .fitting.validation import Fit, Outcome
 from .inputs.loading import load_images
 from .inputs.preprocessing import Loaded, Preprocessing
 from .model.answers import normal_index, unlike
@@ -50,8 +51,6 @@ from .model.model import Model
 from .model.outliers import OutlierCheck
 from .model.threshold import HeldOut, Threshold, chosen_threshold
 from .views.scaled import Scaled
-
-MOST_MEMBERS = 7  # five views of a large image, and two guards
 
 
 class PoolCNNClassifier(ClassifierMixin, BaseEstimator):
@@ -409,8 +408,9 @@ class PoolCNNClassifier(ClassifierMixin, BaseEstimator):
             is_specified = bool(set(self._settled()) - {"image_size"})
             return FOLDS if reads_windows else 1 if is_specified else 2 * FOLDS, None
         count = whole("n_networks", self.n_networks)
-        members = min(max(count // FOLDS, 1), MOST_MEMBERS) if reads_windows else 1
-        return count // members, members
+        if reads_windows and count >= 2 * FOLDS:
+            return FOLDS, count // FOLDS
+        return count, 1
 
     def _cross_validate(
         self,

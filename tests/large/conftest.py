@@ -62,3 +62,16 @@ def averager(backbone):
     images = (tints + rng.normal(0, 0.15, (48, 72, 72, 3))).clip(0, 1)
     classifier = PoolCNNClassifier(pretrained=backbone, steps=20, n_networks=4, random_state=0)
     return classifier.fit(images, labels)
+
+
+@pytest.fixture(scope="package")
+def watcher():
+    """A fit on good images alone."""
+    classifier = PoolCNNClassifier(normal="good", steps=100, random_state=0)
+    return classifier.fit(plates([None] * 32)[0], ["good"] * 32)
+
+
+@pytest.fixture(scope="package")
+def pretrained_watcher(backbone):
+    classifier = PoolCNNClassifier(normal="good", pretrained=backbone, random_state=0)
+    return classifier.fit(plates([None] * 32)[0], ["good"] * 32)

@@ -57,9 +57,10 @@ def test_locate_gives_windows_in_the_files_pixels_and_draws_them(run, scanner):
     for row, centre in zip(rows, centres, strict=True):
         assert holds([int(cell) for cell in list(row.values())[3:]], centre)
     with Image.open("shown/2-0.window.png") as picture:
-        gold = np.argwhere((np.asarray(picture) == (255, 215, 0)).all(axis=2))
-    assert holds([*gold.min(axis=0), *gold.max(axis=0)], centres[1])
-    assert np.ptp(gold[:, 1]) < 50
+        red = np.argwhere((np.asarray(picture) == (255, 99, 71)).all(axis=2)) * 60 / picture.height
+        assert picture.height == 128  # a strip is enlarged until its box can be seen
+    box = red[np.abs(red[:, 1] - centres[1][1]) < 50]
+    assert holds([*box.min(axis=0), *box.max(axis=0)], centres[1])
 
 
 def test_predict_gives_all_probabilities_and_flags_a_black_frame(run, scanner):
@@ -88,7 +89,7 @@ def test_a_stored_threshold_decides_in_predict_and_evaluate(run, scanner):
 @pytest.mark.parametrize(
     ("command", "message"),
     [
-        ("threshold model -o out", "Give --threshold or --catch"),
+        ("threshold model -o out", "Give --threshold, --catch or --false-alarms"),
         ("threshold model -o out --threshold 0.3", "No class is clearly the normal one"),
         ("threshold model -o out --catch 0.9 --normal dark", "no held-out images"),
         ("fit --catch 95", "such as 0.95"),

@@ -23,7 +23,7 @@ def framed():
     return random_classifier("max-pool", ["a", "b", "c"], Preprocessing((16, 20)), count=2)
 
 
-@pytest.fixture(params=["mixed", "detailer", "sorter", "averager", "framed"])
+@pytest.fixture(params=["mixed", "detailer", "sorter", "averager", "framed", "pretrained_watcher"])
 def classifier(request):
     fitted = request.getfixturevalue(request.param)
     return fitted.with_threshold(0.7, normal=fitted.classes_[1])
@@ -54,10 +54,11 @@ def test_an_export_gives_the_same_labels_and_windows(classifier, tmp_path):
     for shape in ((72, 96), (20, 333), (180, 150)):
         images = images_for(classifier, shape)
         found = locate(classifier, images)
-        outputs = session.run(["label", "probabilities", "window"], {"images": images})
+        outputs = session.run(["label", "probabilities", "window", "unlike"], {"images": images})
         assert outputs[0].tolist() == [each.label for each in found]
         assert_allclose(outputs[1], [each.probabilities for each in found], atol=1e-4)
         assert_allclose(outputs[2], [each.window for each in found], atol=1e-2)
+        assert outputs[3].tolist() == [each.unlike for each in found]
 
 
 @pytest.mark.parametrize("scale", [1, np.int64(1), np.float32(0.5)])
@@ -101,7 +102,7 @@ def test_locating_needs_nothing_of_training(sorter, tmp_path):
     program = (
         "import sys, pathlib, poolcnn.cli.applying as commands;"
         "commands.enable_compilation_cache = lambda: None;"
-        "commands.run_locate(pathlib.Path(sys.argv[1]), [pathlib.Path(sys.argv[2])], None);"
+        "commands.run_locate(pathlib.Path(sys.argv[1]), [pathlib.Path(sys.argv[2])], None, False);"
         "print({'flax', 'optax', 'sklearn', 'torch'} & set(sys.modules))"
     )
     command = [sys.executable, "-c", program, tmp_path / "model", tmp_path / "dot.png"]

@@ -87,7 +87,11 @@ def _read(folder: Path, name: str) -> Backbone:
         if (settings["model_type"], settings["hidden_act"]) != ("dinov2", "gelu"):
             raise ValueError(f"{CONFIG} does not describe a DINOv2 network with GELU")
         sizes = {field.name: settings[field.name] for field in dataclasses.fields(Config)}
-        return Backbone.of(name, Config(**sizes), safetensors.numpy.load_file(folder / WEIGHTS))
+        config = Config(**sizes)
+        tensors = safetensors.numpy.load_file(folder / WEIGHTS)
+        if 4 * sum(each.size for each in tensors.values()) > MAX_BYTES:
+            raise ValueError(f"as float32, its weights exceed the limit of {MAX_BYTES >> 20} MiB")
+        return Backbone.of(name, config, tensors)
     except (KeyError, TypeError, ValueError, safetensors.SafetensorError) as error:
         cause = f"{CONFIG} lacks {error}" if isinstance(error, KeyError) else error
         raise ValueError(f"{folder}: cannot read the backbone: {cause}") from None

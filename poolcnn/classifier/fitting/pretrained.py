@@ -21,8 +21,8 @@ from ..views.scanning import PATCHES, Grid, map_images
 from .bags import Windows
 from .candidates import Candidate, OnSteps, Plan, Setting, what_to_look_for
 from .examples import Examples
-from .guards import on_prototypes
 from .hints import unusual_patches
+from .prototypes import on_prototypes
 from .store import ArrayStore
 from .windows import check_views, factor_for, on_windows, scaled_view, stored_images
 
