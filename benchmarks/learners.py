@@ -1,4 +1,4 @@
-"""Three least-squares learners for `theory.measure_risk`, and one fit as a job."""
+"""Least-squares learners for `theory.measure_risk`, and one fit as a job."""
 
 import dataclasses
 import warnings
@@ -42,6 +42,41 @@ class MaxPoolNetwork:
             recipe=poolcnn.Selection().recipe_for(self.recipe, shape, n),
         )
         return net
+
+
+@dataclasses.dataclass(frozen=True)
+class TheoremNetwork:
+    """F₁ in the class that Theorem 1 prescribes, which deepens with n. Its decay falls like 1/n."""
+
+    smoothness: float
+    level: int
+    neurons: int = 14
+    depth_constant: float = 1 / 6
+    decay_times_n: float = 1000
+
+    def __call__(self, sample: theory.Sample, seed: int) -> Predictor:
+        """Train on the sample and return the estimate of η."""
+        n, height, width = sample.images.shape
+        model = theory.theorem_class(
+            "max-pool",
+            n,
+            self.smoothness,
+            pools=(2,) * (self.level - 1),
+            features=1,
+            neurons=self.neurons,
+            image_shape=(height, width),
+            depth_constant=self.depth_constant,
+        )
+        recipe = poolcnn.Recipe(
+            steps=400 + n // 8,
+            batch_size=64,
+            learning_rate=0.01,
+            weight_decay=self.decay_times_n / n,
+            batch_norm=True,
+            scale_init=False,
+        )
+        start, key = _focused_start(model, seed), jax.random.key(seed)
+        return poolcnn.train(start, sample.images, sample.labels, key=key, recipe=recipe)[0]
 
 
 @dataclasses.dataclass(frozen=True)
@@ -98,6 +133,22 @@ def fit_learner(
         seed=seed,
     )
     return result | {"excess_risk": risks.mean().value}
+
+
+def _focused_start(model: poolcnn.PoolCNN, seed: int) -> poolcnn.Network:
+    """Random weights from which the global maximum finds a planted square. All are trained.
+
+    As in Lemma 7, only a block's first layer reads its neighbours. Otherwise a network often
+    settles on a window beside the square, and misses the squares at the border. Positive output
+    weights make the square win from the first step; a window that never wins gets no gradient.
+    """
+    net = model.random_network(seed)
+    for index, conv in enumerate(net.convolutions):
+        if index % model.depth:
+            kernel = np.asarray(conv.kernel)
+            kernel[1:] = kernel[:, 1:] = 0
+            kernel *= len(kernel)  # as long as before
+    return dataclasses.replace(net, output_weights=np.full_like(net.output_weights, 0.02))
 
 
 def _tuned(regressor: BaseEstimator, grid: dict, sample: theory.Sample, seed: int) -> Predictor:

@@ -58,14 +58,15 @@ def error_plot(
     return save(figure, path, "The test error of every run")
 
 
-def shared_legend(figure: Figure) -> None:
+def shared_legend(figure: Figure, columns: int = 4) -> None:
     """Put one legend under all panels, with each label once."""
     entries = {
         label: handle
         for axis in figure.axes
         for handle, label in zip(*axis.get_legend_handles_labels(), strict=True)
     }
-    figure.legend(entries.values(), entries, loc="outside lower center", ncols=4, frameon=False)
+    place = "outside lower center"
+    figure.legend(entries.values(), entries, loc=place, ncols=columns, frameon=False)
 
 
 def save(figure: Figure, path: Path, description: str) -> str:

@@ -45,3 +45,4 @@ from .models.samples import label_images as label_images
 from .models.samples import planted_parts as planted_parts
 from .models.samples import planted_patch as planted_patch
 from .models.samples import planted_sample as planted_sample
+from .models.samples import planted_texture as planted_texture

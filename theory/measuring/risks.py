@@ -1,7 +1,7 @@
-"""Measured excess risks, with their means, slopes, table and plot."""
+"""Measured excess risks and L₂ errors, with their means, slopes, table and plot."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any, Literal
 
 import numpy as np
@@ -12,6 +12,7 @@ if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
 AXIS_NAMES = {"n": "n", "image_size": "image side"}
+Quantity = Literal["excess risk", "L₂ error"]
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -24,11 +25,20 @@ class Risks:
         n: The sample sizes.
         image_size: The sides of the images.
         values: For each learner, the excess risks (runs, n, image_size). NaN is a missing fit.
+        l2_values: The same for E(η_n − η)². It is NaN for a learner that gives only labels.
+        quantity: What `values` holds.
     """
 
     n: tuple[int, ...]
     image_size: tuple[int, ...]
     values: Mapping[str, np.ndarray]
+    l2_values: Mapping[str, np.ndarray] = field(default_factory=dict)
+    quantity: Quantity = "excess risk"
+
+    @property
+    def l2(self) -> "Risks":
+        """The L₂ errors, which Lemma 17 bounds, with the same means, slopes, table and plot."""
+        return Risks(self.n, self.image_size, self.l2_values, self.l2_values, "L₂ error")
 
     @property
     def varied(self) -> Literal["n", "image_size"]:
@@ -85,15 +95,18 @@ class Risks:
             y, margin, _ = np.array([_mean(point) for point in curve.T]).T
             axes.errorbar(x, y, margin, fmt="o-", capsize=3, label=name)
             starts.append(y[0])
-        exponent = rate_exponent(smoothness)
+        # By Lemma 16 the bound on the excess risk is the root of that on the L₂ error.
+        power = 2 if self.quantity == "L₂ error" else 1
+        exponent = power * rate_exponent(smoothness)
         shape, formula = {
             "n": (x**-exponent, f"$n^{{-{exponent:.2f}}}$"),
-            "image_size": (np.log(x) ** 0.5, r"$\sqrt{\log d_1 d_2}$"),
+            "image_size": (np.log(x) ** (power / 2), rf"$(\log d_1 d_2)^{{{power / 2:g}}}$"),
         }[self.varied]
-        axes.plot(x, starts[0] * shape / shape[0], "k--", label=f"Theorem 1: {formula}")
+        start = next((y for y in starts if not np.isnan(y)), np.nan)
+        axes.plot(x, start * shape / shape[0], "k--", label=f"Theorem 1: {formula}")
         positive = any((values > 0).any() for values in self.values.values())
         axes.set(xscale="log", yscale="log" if positive else "linear")
-        axes.set(xlabel=AXIS_NAMES[self.varied], ylabel="mean excess risk, with 95% intervals")
+        axes.set(xlabel=AXIS_NAMES[self.varied], ylabel=f"mean {self.quantity}, with 95% intervals")
         axes.set_xticks(x, map(str, x))
         axes.set_xticks([], minor=True)
         axes.legend(fontsize=9)
@@ -103,7 +116,7 @@ class Risks:
         rows = self.rows()
         widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
         lines = ("  ".join(map(str.ljust, row, widths)).rstrip() for row in rows)
-        return "\n".join(["Mean excess risk ± 95% interval [runs]", *lines])
+        return "\n".join([f"Mean {self.quantity} ± 95% interval [runs]", *lines])
 
     def _of(self, learner: str | None) -> np.ndarray:
         names = list(self.values)

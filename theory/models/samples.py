@@ -1,11 +1,11 @@
 """Labelled images whose η and Bayes risk are known.
 
 On independent uniform pixels a model's global maximum saturates and η barely varies, so these
-samplers plant a pattern. For the two fixed models the background lies below ½, where the first
+samplers plant a pattern. For the patch and the parts the background lies below ½, where the first
 level gives 0, and a part of strength A has the brightness (1 + A)/2.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -16,6 +16,7 @@ from ..hypotheses import require_probabilities
 from .general import Model
 from .hierarchy import Feature, HierarchicalModel
 from .patterns import scene_for
+from .roughness import BRIGHT, DARK, rough_model
 
 Seed = int | list[int] | tuple[int, ...] | np.random.Generator
 
@@ -107,6 +108,31 @@ def planted_parts(n: int, image_size: int, seed: Seed) -> Sample:
     return Sample(images, _labels(rng, eta), eta, UNIFORM_BAYES_RISK, PARTS_MODEL)
 
 
+def planted_texture(
+    n: int, image_size: int, seed: Seed, *, smoothness: float = 1, level: int = 1
+) -> Sample:
+    """A square of 2^l × 2^l random bright pixels, whose η has the smoothness p and no more.
+
+    Each level has one g, made of noise in eight octaves, and pools of 2. The g's are 0 on the dark
+    background, so η has the same distribution at every image size. No small network equals them,
+    so a learner has to trade approximation against estimation, as in Theorem 1.
+
+    Args:
+        n: The number of images.
+        image_size: Their side, at least 2^l.
+        seed: Decides the pixels, the places and the labels, but not the model.
+        smoothness: p, from 1 to below 3.
+        level: l.
+    """
+    model, rng = rough_model(smoothness, level), np.random.default_rng(seed)
+    side = 2**level
+    images = _background(rng, n, whole("image_size", image_size, side), DARK)
+    squares = rng.uniform(BRIGHT, 1, (n, side, side)).astype(np.float32)
+    corners = model.stride * rng.integers((image_size - side) // model.stride + 1, size=(n, 2))
+    _paste(images, corners, side, squares)
+    return replace(label_images(model, squares, rng), images=images)
+
+
 def planted_sample(
     model: Model, n: int, image_size: int, seed: Seed, *, stretch: bool = True
 ) -> Sample:
@@ -151,15 +177,19 @@ def label_images(model: Model, images: np.ndarray, seed: Seed) -> Sample:
     return Sample(images, labels, eta, float(np.minimum(eta, 1 - eta).mean()), model)
 
 
-def _background(rng: np.random.Generator, n: int, size: int) -> np.ndarray:
+def _background(rng: np.random.Generator, n: int, size: int, brightest: float = 0.5) -> np.ndarray:
     images = rng.random((whole("n", n), size, size), np.float32)
-    images /= 2
+    images *= brightest
     return images
 
 
 def _plant(images: np.ndarray, corners: np.ndarray, side: int, strengths: np.ndarray) -> None:
+    _paste(images, corners, side, (1 + strengths[:, None, None]) / 2)
+
+
+def _paste(images: np.ndarray, corners: np.ndarray, side: int, pixels: np.ndarray) -> None:
     squares = np.lib.stride_tricks.sliding_window_view(images, (side, side), (1, 2), writeable=True)
-    squares[np.arange(len(images)), *corners.T] = (1 + strengths[:, None, None]) / 2
+    squares[np.arange(len(images)), *corners.T] = pixels
 
 
 def _labels(rng: np.random.Generator, eta: np.ndarray) -> np.ndarray:
