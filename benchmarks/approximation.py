@@ -10,6 +10,7 @@ from matplotlib.figure import Figure
 
 import theory
 from benchmarks import plots
+from benchmarks.options import QUICK_WARNING, default_folder
 from benchmarks.tables import Table, write_report
 from theory.models.hierarchy import Combiner
 
@@ -34,6 +35,7 @@ def measured(g: Combiner, tolerances: np.ndarray) -> np.ndarray:
     found = []
     for tolerance in tolerances:
         close = theory.approximate(theory.HierarchicalModel([[theory.Feature(g)]], ()), tolerance)
+        assert isinstance(close.model, theory.HierarchicalModel)
         seen = np.abs(close.model.levels[0][0].g(*points) - g(*points)).max()
         found.append((close.hidden_layers, close.neurons, close.error, seen))
     return np.unique(found, axis=0).T
@@ -43,8 +45,9 @@ def main(argv: Sequence[str] | None = None) -> None:
     """Run the experiment and write its report."""
     parser = argparse.ArgumentParser("python -m benchmarks.approximation", description=__doc__)
     parser.add_argument("--quick", action="store_true", help="only the roughest tolerances")
-    parser.add_argument("--out", type=Path, default=Path("results/approximation"))
+    parser.add_argument("--out", type=Path, help="default results/[quick/]approximation")
     options = parser.parse_args(argv)
+    options.out = options.out or default_folder("approximation", options.quick)
 
     figure, rows = Figure(figsize=(8, 4.4), layout="constrained"), []
     axes = figure.subplots()
@@ -64,6 +67,7 @@ def main(argv: Sequence[str] | None = None) -> None:
     header = ["g", "Neurons", "Most hidden layers", "Error there", "Log-log slope"]
     write_report(
         options.out,
+        *([QUICK_WARNING] if options.quick else []),
         "Lines are the stated errors, and dots the largest at 50,000 fresh points. Lemma 18's "
         "error is a multiple of H^(−p/2), so the dashed lines show only slopes.",
         plots.save(figure, options.out / "approximation.png", "Error against depth"),

@@ -105,7 +105,7 @@ def plot(path: Path, by_curve: dict[Curve, theory.Risks]) -> str:
         style: dict[str, Any] = {"color": f"C{p - 1}", "label": f"{learner}, p = {p}"}
         if learner == LEARNERS["network"]:
             axes.errorbar(n, errors, margins, fmt="o-", capsize=3, **style)
-            bound = errors[0] * (n / n[0]) ** (-2 * theory.rate_exponent(p))
+            bound = errors[-1] * (n / n[-1]) ** (-2 * theory.rate_exponent(p))
             axes.plot(n, bound, "--", lw=1, **style | {"label": f"Theorem 1's slope, p = {p}"})
         else:
             axes.plot(n, errors, "s:", markersize=4, **style)
@@ -113,6 +113,7 @@ def plot(path: Path, by_curve: dict[Curve, theory.Risks]) -> str:
         axes.set_title(f"Level {level}, {side}×{side} pixels")
         axes.set_xticks(n, map(str, n))
         axes.set_xticks([], minor=True)
+        axes.tick_params(labelbottom=True, labelleft=True)
     for axes in panels.flat:
         axes.set_visible(axes.has_data())
     plots.shared_legend(figure, columns=3)
@@ -124,11 +125,16 @@ def main(argv: Sequence[str] | None = None) -> None:
     parser = Parser("exponent", __doc__, RUNS)
     add = partial(parser.add_argument, nargs="+", default=[])
     add("--sizes", type=positive, metavar="N", help="training images")
-    add("--sides", type=positive, metavar="D", help="sides of the images; a level takes those under (18)")
+    add(
+        "--sides",
+        type=positive,
+        metavar="D",
+        help="sides; a level takes those under (18)",
+    )
     add("--levels", type=positive, metavar="L", help="levels of the models")
     add("--learners", choices=LEARNERS)
     options = parser.parse(argv)
-    usual = {"sizes": SIZES, "sides": SIDES, "levels": LEVELS, "learners": LEARNERS}
+    usual: dict[str, Any] = {"sizes": SIZES, "sides": SIDES, "levels": LEVELS, "learners": LEARNERS}
     usual |= QUICK if options.quick else {}
     sizes, sides, levels, learners = (
         sorted(set(getattr(options, name) or values)) for name, values in usual.items()

@@ -37,8 +37,13 @@ class Parser(argparse.ArgumentParser):
         if options.runs is None:
             options.runs = QUICK_RUNS if options.quick else self.runs
         if options.out is None:
-            options.out = Path("results/quick" if options.quick else "results") / self.name
+            options.out = default_folder(self.name, options.quick)
         return options
+
+
+def default_folder(name: str, quick: bool) -> Path:
+    """Return where a benchmark writes. A quick run must not replace the report of a real one."""
+    return Path("results/quick" if quick else "results") / name
 
 
 def add_report_only(parser: argparse._ActionsContainer) -> None:

@@ -65,8 +65,9 @@ def shared_legend(figure: Figure, columns: int = 4) -> None:
         for axis in figure.axes
         for handle, label in zip(*axis.get_legend_handles_labels(), strict=True)
     }
-    place = "outside lower center"
-    figure.legend(entries.values(), entries, loc=place, ncols=columns, frameon=False)
+    figure.legend(
+        entries.values(), entries, loc="outside lower center", ncols=columns, frameon=False
+    )
 
 
 def save(figure: Figure, path: Path, description: str) -> str:

@@ -17,14 +17,16 @@ from .classifier.reports.trial import fit_and_evaluate as fit_and_evaluate
 from .files.models import load as load
 from .files.models import save as save
 from .files.onnx_export import export_onnx as export_onnx
+from .layers.base import Layer as Layer
 from .layers.functions import average_pool as average_pool
 from .layers.functions import conv_layer as conv_layer
 from .layers.functions import global_max as global_max
+from .layers.functions import linear_conv as linear_conv
 from .layers.functions import max_pool as max_pool
 from .layers.functions import subsample as subsample
 from .layers.kinds import AveragePool as AveragePool
 from .layers.kinds import Conv as Conv
-from .layers.kinds import Layer as Layer
+from .layers.kinds import LinearConv as LinearConv
 from .layers.kinds import MaxPool as MaxPool
 from .layers.kinds import Subsample as Subsample
 from .networks.drawing import draw as draw

@@ -40,7 +40,7 @@ def check(
     typer.echo(table.LEGEND)
     failed = [report for report in reports if report.failure]
     if failed:
-        note(*(f"Lemma {report.check.name} fails on {report.failure}" for report in failed))
+        note(*(f"Lemma {report.check.title} fails on {report.failure}" for report in failed))
         raise typer.Exit(1)
     typer.echo(f"All {sum(len(report.passed) for report in reports):,} cases hold.")
 

@@ -34,13 +34,18 @@ def require_condition_18(claim: str, image_shape: Shape, level: int) -> None:
     if tuple(image_shape) != fitting:
         raise HypothesisError(
             f"{claim} needs condition (18): each side is {2**level}·m − 1 with m ≥ 2, but "
-            f"image_shape={image_shape}; use image_shape={fitting}, to which "
-            f"pad_images(images, {level}) pads"
+            f"image_shape={image_shape}; the next such size is {fitting}. pad_images(images, "
+            f"{level}) pads to it, but η may then no longer be the model's value on the image"
         )
 
 
 def pad_images(images: np.ndarray, level: int) -> np.ndarray:
-    """Remark 10: add zeros below and to the right of (N, H, W) until condition (18) holds."""
+    """Remark 10: add zeros below and to the right of (N, H, W) until condition (18) holds.
+
+    The padded images keep their labels, but a model can take another value on them: it also sees
+    the windows that reach into the zeros, and may take the edge for a pattern. `compile_model`
+    needs no padding.
+    """
     _, height, width = images.shape
     rows, columns = padded_shape((height, width), level)
     return np.pad(images, ((0, 0), (0, rows - height), (0, columns - width)))

@@ -17,11 +17,18 @@ def correlate(x: np.ndarray, kernel: np.ndarray, dilation: int = 1) -> np.ndarra
     return total
 
 
+def linear_conv(
+    x: np.ndarray, kernel: np.ndarray, bias: np.ndarray, dilation: int = 1
+) -> np.ndarray:
+    """The filter's sums and the bias."""
+    return correlate(x, kernel, dilation) + np.asarray(bias)
+
+
 def conv_layer(
     x: np.ndarray, kernel: np.ndarray, bias: np.ndarray, dilation: int = 1
 ) -> np.ndarray:
     """Equation (10): the filter's sums, the bias and the ReLU."""
-    return np.maximum(correlate(x, kernel, dilation) + np.asarray(bias), 0)
+    return np.maximum(linear_conv(x, kernel, bias, dilation), 0)
 
 
 def max_pool(x: np.ndarray, size: int) -> np.ndarray:
@@ -56,8 +63,16 @@ def _scores(x: np.ndarray, weights: np.ndarray, bounds: tuple[int, int] | None) 
     return x[:, :rows, :columns] @ weights
 
 
-_LAYERS: dict[str, Callable[..., np.ndarray]] = {
+def dense_head(x: np.ndarray, head: Sequence[tuple]) -> np.ndarray:
+    """Remark 1: dense layers on the maxima, with a ReLU between two of them."""
+    for index, (weights, bias) in enumerate(head):
+        x = (np.maximum(x, 0) if index else x) @ np.asarray(weights) + np.asarray(bias)
+    return x[:, 0] if head and x.shape[1] == 1 else x
+
+
+LAYERS: dict[str, Callable[..., np.ndarray]] = {
     "conv": conv_layer,
+    "linear": linear_conv,
     "max": max_pool,
     "avg": average_pool,
     "sub": subsample,
@@ -68,7 +83,7 @@ def features(layers: Sequence[tuple], x: np.ndarray) -> np.ndarray:
     """Apply layers written as for `Network.from_layers` to (N, H, W) or (N, H, W, C)."""
     x = x[..., None] if x.ndim == 3 else x
     for kind, *arguments in layers:
-        x = _LAYERS[kind](x, *arguments)
+        x = LAYERS[kind](x, *arguments)
     return x
 
 
@@ -78,6 +93,8 @@ def forward(
     bounds: tuple[int, int] | None,
     x: np.ndarray,
     reduction: str = "max",
+    head: Sequence[tuple] = (),
 ) -> np.ndarray:
-    """A whole network: `forward(*net.to_layers(), images, net.reduction)`."""
-    return {"max": global_max, "mean": global_mean}[reduction](features(layers, x), weights, bounds)
+    """A whole network: `forward(*net.to_layers(), images, net.reduction, net.head)`."""
+    reduce = {"max": global_max, "mean": global_mean}[reduction]
+    return dense_head(reduce(features(layers, x), weights, bounds), head)

@@ -8,7 +8,7 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from benchmarks import results
-from benchmarks.options import QUICK_WARNING, add_report_only, count, positive
+from benchmarks.options import QUICK_WARNING, add_report_only, count, default_folder, positive
 from benchmarks.tables import Table, write_report
 
 from . import commands, compare, comparisons, report
@@ -82,7 +82,7 @@ def main(argv: Sequence[str] | None = None) -> None:
     os.environ.setdefault("XLA_PYTHON_CLIENT_PREALLOCATE", "false")
     os.environ.setdefault("TF_FORCE_GPU_ALLOW_GROWTH", "true")
     bench = Bench(
-        out=options.out or Path("results/quick/speed" if options.quick else "results/speed"),
+        out=options.out or default_folder("speed", options.quick),
         frameworks=list(options.frameworks),
         architectures=options.architectures or (1 if options.quick else 8),
         compiled=options.compiled,

@@ -2,8 +2,6 @@
 
 from typing import TYPE_CHECKING
 
-import numpy as np
-
 from ..atomic import PathLike, write_atomically
 from ..classifier.estimator import PoolCNNClassifier
 from ..endings import ONNX, check_ending
@@ -50,7 +48,7 @@ def _network_model(net: Network) -> "ModelProto":
     from ..onnx_graph import Graph
 
     check_network(net)
-    graph, classes = Graph(), np.shape(net.output_weights)[1:]
+    graph, classes = Graph(), net.output_shape
     x = graph("Transpose", "images", perm=[0, 3, 1, 2])
     scores = network_scores(graph, x, net, net.image_shape or any_size(net))
     graph("Reshape", network_outputs(graph, scores, net), [-1, *classes], name="outputs")

@@ -19,6 +19,7 @@ class Network(TypedDict):
     bounds: Pair | None
     image_shape: Pair | None
     reduction: NotRequired[str]
+    head_layers: NotRequired[Index]
 
 
 class Link(TypedDict):

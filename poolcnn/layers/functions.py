@@ -8,8 +8,9 @@ from jaxtyping import ArrayLike, Float, Real
 from ..checks import Shape, bounds_within, whole
 from ..kernels.cutting import swap
 from ..kernels.meshes import keeps_batch_sharding
+from .base import Layer
 from .grids import Grid, pooled_shape, shape_of
-from .kinds import AveragePool, Conv, Layer, MaxPool, Subsample
+from .kinds import AveragePool, Conv, Filter, LinearConv, MaxPool, Subsample
 from .output import reduced_scores
 from .weights import check_filter, check_output_weights, in_native_order
 
@@ -33,10 +34,20 @@ def conv_layer(
         >>> poolcnn.conv_layer(x, np.ones((2, 2, 1, 1)), bias=[-4])[0, :, :, 0].tolist()
         [[2.0, 0.0], [1.0, 0.0]]
     """
-    kernel, bias = _as_array(kernel), _as_array(bias)
-    x = _checked(x, kernel, bias)
-    check_filter(kernel, bias, x.shape[3])
-    return _applied(Conv(kernel, bias, whole("dilation", dilation)), x)
+    return _filtered(Conv, x, kernel, bias, dilation)
+
+
+def linear_conv(
+    x: Real[ArrayLike, "n h w c"], kernel: ArrayLike, bias: ArrayLike, dilation: int = 1
+) -> Float[Array, "n h w k"]:
+    """`conv_layer` without the ReLU, to put before an activation of your own.
+
+    Examples:
+        >>> x = np.arange(4).reshape(1, 2, 2, 1)
+        >>> poolcnn.linear_conv(x, np.ones((2, 2, 1, 1)), bias=[-4])[0, :, :, 0].tolist()
+        [[2.0, 0.0], [1.0, -1.0]]
+    """
+    return _filtered(LinearConv, x, kernel, bias, dilation)
 
 
 def max_pool(x: Real[ArrayLike, "n h w c"], size: int) -> Float[Array, "n rows columns c"]:
@@ -88,6 +99,15 @@ def global_max(
     check_output_weights("weights", weights, x.shape[3])
     rows, columns = bounds_within(bounds, shape_of(x))
     return _largest_score(weights, x[:, :rows, :columns])
+
+
+def _filtered(
+    kind: type[Filter], x: ArrayLike, kernel: ArrayLike, bias: ArrayLike, dilation: int
+) -> Array:
+    kernel, bias = _as_array(kernel), _as_array(bias)
+    x = _checked(x, kernel, bias)
+    check_filter(kernel, bias, x.shape[3])
+    return _applied(kind(kernel, bias, whole("dilation", dilation)), x)
 
 
 @jax.jit

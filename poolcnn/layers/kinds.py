@@ -1,21 +1,9 @@
-"""The kinds of layer from which every network is made. Each owns all of its behaviour.
+"""The kinds of layer from which every network is made. `base.py` says what a kind has."""
 
-A kind has:
-
-- `tag`, `number` and `weight_names`, its plain form as a tuple and in a model file;
-- `window` and `stride`: an output reads a square of `window` inputs, and its neighbour reads one
-  that lies `stride` further on;
-- `needs`, the positions of its input on which the wanted outputs depend;
-- `forward`, from a map (C, H, W, N) that holds just those to one that holds the wanted outputs;
-- `to_onnx`, the same on whole maps (N, C, H, W), as nodes of a graph.
-"""
-
-from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 from math import gcd
-from typing import Any, ClassVar, Self, get_args
+from typing import Any, ClassVar, Self
 
-import jax
 import jax.numpy as jnp
 import numpy as np
 from jax import Array
@@ -24,26 +12,21 @@ from ..checks import Shape, whole
 from ..kernels.correlation import convolve, correlate
 from ..kernels.geometry import Axis, Geometry
 from ..kernels.pooling import window_maxima, window_means
+from .base import Graph, Layer, kind
 from .grids import Grid, pooled_shape, shape_of
 from .weights import Weights, as_weights, check_filter
 
-# `graph("Relu", x)` adds a node to an ONNX graph, and returns the name of its result.
-Graph = Callable[..., str]
 
-
-@jax.tree_util.register_dataclass
 @dataclass(frozen=True, eq=False, repr=False)
-class Conv:
-    """A convolution with ReLU. `kernel` is (M, M, C_in, C_out), its taps `dilation` apart."""
+class Filter(Layer):
+    """A layer whose outputs are a function, entry by entry, of a filter's sums plus a bias."""
 
     kernel: Weights
     bias: Weights
     dilation: int = field(default=1, metadata={"static": True})
 
-    tag: ClassVar[str] = "conv"
-    weight_names: ClassVar[tuple[str, ...]] = ("kernel", "bias")
+    weight_names = ("kernel", "bias")
     stride: ClassVar[int] = 1
-    commutes_with_relu: ClassVar[bool] = False
 
     @classmethod
     def checked(cls, kernel: Any, bias: Any, dilation: int = 1) -> Self:
@@ -64,7 +47,21 @@ class Conv:
         """The paper's M: the side of the filter with its zeros written out."""
         return (len(self.kernel) - 1) * self.dilation + 1
 
-    window = filter_size
+    @property
+    def window(self) -> int:
+        """The filter's size."""
+        return self.filter_size
+
+    @property
+    def in_channels(self) -> int:
+        """The channels that the kernel reads."""
+        return self.kernel.shape[2]
+
+    @property
+    def label(self) -> str:
+        """Its kind and size in a few words."""
+        side, dilation = len(self.kernel), f", dilation {self.dilation}" * (self.dilation > 1)
+        return f"{type(self).__name__} {side}×{side}{dilation}"
 
     def channels_after(self, channels: int | None) -> int | None:
         """The channels of the output. Raises a ValueError if the weights do not fit the input."""
@@ -76,22 +73,21 @@ class Conv:
         spacing = gcd(wanted.spacing, self.dilation if len(self.kernel) > 1 else 0)
         return Grid(pooled_shape(wanted.extent(self.window, input_shape), spacing), spacing)
 
-    def forward(self, x: Array, given: Grid, wanted: Grid) -> Array:
-        """The wanted outputs."""
-        taps, geometry = self._filter(x, given, wanted)
-        return convolve(x, taps, jnp.asarray(self.bias, x.dtype), geometry)
-
     def sums(self, x: Array, given: Grid, wanted: Grid) -> Array:
-        """The wanted outputs before bias and ReLU."""
+        """The wanted outputs before bias and activation."""
         return correlate(x, *self._filter(x, given, wanted))
 
-    def to_onnx(self, graph: Graph, x: str, shape: Shape) -> str:
-        """The layer as ONNX nodes."""
+    def affine(self, x: Array, given: Grid, wanted: Grid) -> Array:
+        """The wanted outputs before the activation."""
+        return self.sums(x, given, wanted) + jnp.asarray(self.bias, x.dtype)[:, None, None, None]
+
+    def affine_to_onnx(self, graph: Graph, x: str) -> str:
+        """The same as an ONNX node."""
         kernel, reach = np.transpose(self.kernel, (3, 2, 0, 1)), self.window - 1
         pads, dilations = [0, 0, reach, reach], [self.dilation] * 2
-        return graph("Relu", graph("Conv", x, kernel, self.bias, pads=pads, dilations=dilations))
+        return graph("Conv", x, kernel, self.bias, pads=pads, dilations=dilations)
 
-    def trimmed(self) -> "Conv":
+    def trimmed(self) -> Self:
         """The same layer without the last rows and columns of a NumPy filter that are all zero."""
         if not isinstance(self.kernel, np.ndarray) or self.kernel[-1, -1].any():
             return self
@@ -106,7 +102,7 @@ class Conv:
 
     def __repr__(self) -> str:
         kernel, bias = (getattr(each, "shape", each) for each in (self.kernel, self.bias))
-        return f"Conv(kernel={kernel}, bias={bias}, dilation={self.dilation})"
+        return f"{type(self).__name__}(kernel={kernel}, bias={bias}, dilation={self.dilation})"
 
     def _filter(self, x: Array, given: Grid, wanted: Grid) -> tuple[Array, Geometry]:
         stride = wanted.spacing // given.spacing
@@ -120,32 +116,60 @@ class Conv:
         return taps, Geometry(rows, columns)
 
 
+@kind
+class Conv(Filter):
+    """A convolution with ReLU. `kernel` is (M, M, C_in, C_out), its taps `dilation` apart."""
+
+    tag = "conv"
+    ignores_zeros = "always"
+    output_sign = "non-negative"
+
+    def forward(self, x: Array, given: Grid, wanted: Grid) -> Array:
+        """The wanted outputs."""
+        taps, geometry = self._filter(x, given, wanted)
+        return convolve(x, taps, jnp.asarray(self.bias, x.dtype), geometry)
+
+    def to_onnx(self, graph: Graph, x: str, shape: Shape) -> str:
+        """The layer as ONNX nodes."""
+        return graph("Relu", self.affine_to_onnx(graph, x))
+
+
+@kind
+class LinearConv(Filter):
+    """A convolution without the ReLU. It has the fields of a `Conv`, and is never normalised."""
+
+    tag = "linear"
+    ignores_zeros = "always"
+
+    def forward(self, x: Array, given: Grid, wanted: Grid) -> Array:
+        """The wanted outputs."""
+        return self.affine(x, given, wanted)
+
+    def to_onnx(self, graph: Graph, x: str, shape: Shape) -> str:
+        """The layer as ONNX nodes."""
+        return self.affine_to_onnx(graph, x)
+
+
 @dataclass(frozen=True)
-class _Pooling:
-    """A layer without weights that keeps one value for each square of `size` × `size`."""
+class Pooling(Layer):
+    """A layer without weights that keeps one value for each square of each channel."""
 
-    size: int
-
-    tag: ClassVar[str]
-    weight_names: ClassVar[tuple[str, ...]] = ()
-    # Whether the layer gives the same before a bias and a ReLU as after them.
-    commutes_with_relu: ClassVar[bool] = True
+    size: int = field(metadata={"static": True})
 
     @classmethod
     def checked(cls, size: int) -> Self:
         """The layer, if its size is a whole number."""
         return cls(whole("size", size))
 
-    def plain(self) -> tuple:
-        """The layer as a tuple."""
-        return self.tag, self.size
-
     @property
     def number(self) -> int:
         """The size."""
         return self.size
 
-    stride = number
+    @property
+    def stride(self) -> int:
+        """The squares do not overlap."""
+        return self.size
 
     @property
     def window(self) -> int:
@@ -156,20 +180,19 @@ class _Pooling:
         """The channels of the output."""
         return channels
 
-    def needs(self, wanted: Grid, input_shape: Shape) -> Grid:
-        """The inputs on which the wanted outputs depend."""
-        return Grid(Grid(wanted.shape, wanted.spacing * self.size).extent(self.size, input_shape))
-
     def _onnx_windows(self, shape: Shape) -> dict[str, list[int]]:
         pads = [0, 0, *(-side % self.size for side in shape)]
         return {"kernel_shape": [self.size] * 2, "strides": [self.size] * 2, "pads": pads}
 
 
-@jax.tree_util.register_static
-class MaxPool(_Pooling):
+@kind
+class MaxPool(Pooling):
     """The maximum of each window of `size` × `size`, cut at the border."""
 
     tag = "max"
+    commutes_with_relu = True
+    ignores_zeros = "if non-negative"
+    output_sign = "kept"
 
     def forward(self, x: Array, given: Grid, wanted: Grid) -> Array:
         """The wanted outputs."""
@@ -180,12 +203,13 @@ class MaxPool(_Pooling):
         return graph("MaxPool", x, **self._onnx_windows(shape))
 
 
-@jax.tree_util.register_static
-class AveragePool(_Pooling):
+@kind
+class AveragePool(Pooling):
     """The mean of each window of `size` × `size`, with zeros outside the map."""
 
     tag = "avg"
-    commutes_with_relu = False
+    ignores_zeros = "always"
+    output_sign = "kept"
 
     def forward(self, x: Array, given: Grid, wanted: Grid) -> Array:
         """The wanted outputs."""
@@ -196,11 +220,14 @@ class AveragePool(_Pooling):
         return graph("AveragePool", x, count_include_pad=1, **self._onnx_windows(shape))
 
 
-@jax.tree_util.register_static
-class Subsample(_Pooling):
+@kind
+class Subsample(Pooling):
     """Keeps every `size`-th row and column."""
 
     tag = "sub"
+    commutes_with_relu = True
+    ignores_zeros = "always"
+    output_sign = "kept"
 
     @property
     def window(self) -> int:
@@ -218,24 +245,3 @@ class Subsample(_Pooling):
     def to_onnx(self, graph: Graph, x: str, shape: Shape) -> str:
         """The layer as ONNX nodes."""
         return graph("Slice", x, [0, 0], shape, [2, 3], [self.size] * 2)
-
-
-Pooling = MaxPool | AveragePool | Subsample
-Layer = Conv | Pooling
-KINDS: dict[str, Any] = {kind.tag: kind for kind in get_args(Layer)}
-
-
-def parse_layer(layer: Layer | tuple) -> Layer:
-    """Read a layer from its tuple, or check one that is already an object."""
-    if isinstance(layer, Layer):
-        return layer.checked(*(getattr(layer, name) for name in layer.weight_names), layer.number)  # type: ignore[call-arg]
-    if isinstance(layer, tuple | list) and layer and (kind := KINDS.get(str(layer[0]))):
-        # A layer with weights may leave its number out.
-        weights = len(kind.weight_names)
-        if len(layer) - 1 in (weights + 1, weights or 1):
-            return kind.checked(*layer[1:])
-    poolings = ", ".join(f"({kind.tag!r}, size)" for kind in get_args(Pooling))
-    raise ValueError(
-        f"a layer is ('conv', kernel, bias), ('conv', kernel, bias, dilation), {poolings}; "
-        f"got {layer!r:.60}"
-    )

@@ -11,7 +11,6 @@ from matplotlib.patches import Circle, Polygon, Rectangle
 from ..checks import Shape
 from .forward import map_shapes, receptive_field
 from .network import Network, check_network
-from .summary import label
 
 # Lengths are in inches. A stack of planes is centred in its column, at height 0.
 COLUMN, LARGEST_SIDE, SMALLEST_SIDE, PLANE_STEP = 1.3, 0.85, 0.2, 0.055
@@ -44,7 +43,7 @@ def draw(net: Network) -> Figure:
     """
     check_network(net)
     stages = _shortened(_stages(net))
-    width = COLUMN * (len(stages) + 1)
+    width = COLUMN * (len(stages) + 1 + bool(net.head))
     figure = Figure(figsize=(width, 2.5))
     axes = figure.add_axes((0, 0, 1, 1), xlim=(-COLUMN / 2, width - COLUMN / 2), ylim=(-1.45, 1.05))
     axes.set(aspect="equal")
@@ -55,6 +54,8 @@ def draw(net: Network) -> Figure:
     for (source, target), (before, stage) in zip(pairwise(fronts), pairwise(stages), strict=True):
         _step(axes, source, before.shape, target, stage.window)
     _output(axes, len(stages) * COLUMN, net, fronts[-1], stages[-1].shape)
+    if net.head:
+        _head(axes, (len(stages) + 1) * COLUMN, net)
     return figure
 
 
@@ -75,7 +76,7 @@ def _stages(net: Network) -> list[_Stage]:
     for layer, shape in zip(net.layers, shapes[1:], strict=True):
         channels, stride = layer.channels_after(channels) or 0, stride * layer.stride
         fill = WEIGHTED if layer.weight_names else WEIGHTLESS
-        stages.append(stage(label(layer), shape, channels, fill, layer.window))
+        stages.append(stage(layer.label, shape, channels, fill, layer.window))
     outputs = net.output_weights.size // channels
     return [*stages, stage("Weighted sum", shapes[-1], outputs, SCORES, 1)]
 
@@ -131,6 +132,14 @@ def _output(axes: Axes, x: float, net: Network, scores: Rectangle, shape: Shape)
     over = "×".join(map(str, net.bounds)) if net.bounds else "all"
     outputs = net.output_weights.size // len(net.output_weights)
     _captions(axes, x, f"{outputs:,}", f"Global {net.reduction}, over {over}")
+
+
+def _head(axes: Axes, x: float, net: Network) -> None:
+    """Draw all dense layers as one step from the maxima."""
+    axes.plot([x - COLUMN, x], [0, 0], color=INK, lw=0.6)
+    axes.add_patch(Circle((x, 0), 0.09, facecolor=WEIGHTED, edgecolor=INK, zorder=4))
+    layers = f", {len(net.head):,} layers" if len(net.head) > 1 else ""
+    _captions(axes, x, f"{len(net.head[-1][1]):,}", f"Dense{layers}")
 
 
 def _funnel(axes: Axes, corner: np.ndarray, sides: np.ndarray, tip: np.ndarray) -> None:

@@ -8,8 +8,9 @@ from jax import Array
 from ..checks import Shape
 from ..kernels.cutting import Tile, cut, cut_tile
 from ..kernels.pointwise import gate
+from ..layers.base import Layer
 from ..layers.grids import Grid, pooled_shape, shape_of
-from ..layers.kinds import Conv, Layer
+from ..layers.kinds import Conv, Filter
 from ..layers.weights import Weights
 
 # Takes a convolution's sums and its bias, and gives what the next layer reads.
@@ -36,7 +37,7 @@ def receptive_field(layers: Sequence[Layer]) -> tuple[int, int]:
 def largest_map(layers: Sequence[Layer], image_shape: Shape) -> tuple[int, int]:
     """The pixels and channels of the convolution with the largest output."""
     shapes = zip(layers, map_shapes(layers, image_shape), strict=False)
-    sizes = [(prod(shape), len(layer.bias)) for layer, shape in shapes if isinstance(layer, Conv)]
+    sizes = [(prod(shape), len(each.bias)) for each, shape in shapes if isinstance(each, Filter)]
     return max(sizes, key=prod, default=(prod(image_shape), 1))
 
 
@@ -74,8 +75,9 @@ def run_on_map(
 ) -> Array:
     """The last of `grids`, from a map that holds the first.
 
-    A normaliser takes the place of each bias and ReLU. It waits until the poolings that commute
-    with it have shrunk the map. A layer that has a mask, by its index, gives zero outside it.
+    A normaliser takes the place of the bias and ReLU of each `Conv`, and of no other kind. It waits
+    until the poolings that commute with it have shrunk the map. A layer that has a mask, by its
+    index, gives zero outside it.
     """
     waiting: Weights | None = None
     for index, layer in enumerate(layers):

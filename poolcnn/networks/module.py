@@ -1,6 +1,7 @@
 """The paper's network classes as a Flax module."""
 
 from collections.abc import Callable, Mapping, Sequence
+from itertools import pairwise
 from math import prod
 from typing import Any
 
@@ -12,8 +13,10 @@ from jax import Array
 from jax.typing import ArrayLike, DTypeLike
 
 from ..checks import Shape, bounds_within, one_of, pair, whole, wholes
+from ..layers.base import Layer
 from ..layers.grids import pooled_shape
-from ..layers.kinds import Conv, Layer
+from ..layers.head import head_widths
+from ..layers.kinds import Conv
 from ..layers.output import REDUCTIONS, Reduction
 from ..layers.weights import Weights, as_random_start, glorot_limit
 from .families import Family, level_sizes, pool_count, poolings
@@ -34,6 +37,8 @@ class PoolCNN(nn.Module):
         outputs: None for one output, (N,); otherwise their number, for (N, outputs).
         param_dtype: The type of the weights.
         reduction: "max" for the paper's output, the largest score, or "mean" for their mean.
+        head: For Remark 1, the number of global maxima and then the width of each hidden layer of
+            the dense network that combines them into the outputs. Empty for none.
     """
 
     family: Family
@@ -46,16 +51,20 @@ class PoolCNN(nn.Module):
     outputs: int | None = None
     param_dtype: DTypeLike = np.float32
     reduction: Reduction = "max"
+    head: Sequence[int] = ()
 
     def __post_init__(self) -> None:
         blocks = max(np.size(self.filters), 1)
         self.filters = wholes("filters", self.filters, blocks)
         self.channels = per_block(self.channels, blocks)
         self.pools = wholes("pools", self.pools, pool_count(self.family, blocks))
+        self.head = wholes("head", self.head, np.size(self.head))
         whole("depth", self.depth)
         one_of("reduction", self.reduction, tuple(REDUCTIONS))
         if self.outputs is not None:
             whole("outputs", self.outputs)
+        if self.head and self.outputs == 1:
+            raise ValueError("a head gives one output as (N,), not as (N, 1); use outputs=None")
         if self.bounds is not None:
             self.bounds = pair("bounds", self.bounds)
         if self.image_shape is not None:
@@ -76,6 +85,7 @@ class PoolCNN(nn.Module):
         outputs: int | None = None,
         param_dtype: DTypeLike = np.float32,
         reduction: Reduction = "max",
+        head: Sequence[int] = (),
     ) -> "PoolCNN":
         """The network that Theorem 1 gives for a hierarchical model.
 
@@ -89,6 +99,7 @@ class PoolCNN(nn.Module):
             outputs: None for one output, otherwise their number.
             param_dtype: The type of the weights.
             reduction: "max" or "mean".
+            head: The number of global maxima and the hidden widths of a dense head, if any.
 
         Examples:
             >>> model = poolcnn.PoolCNN.for_level("max-pool", 3, channels=4, image_shape=(31, 31))
@@ -108,6 +119,7 @@ class PoolCNN(nn.Module):
             outputs,
             param_dtype,
             reduction,
+            head,
         )
 
     def __call__(self, images: ArrayLike) -> Array:
@@ -166,7 +178,7 @@ class PoolCNN(nn.Module):
             for conv in net.convolutions
             for each in (conv.kernel if conv.dilation == 1 else conv.dense_kernel(), conv.bias)
         ]
-        remaining, params = iter([*weights, net.output_weights]), {}
+        remaining, params = iter([*weights, net.output_weights, *jax.tree.leaves(net.head)]), {}
 
         def take(name: str, shape: tuple[int, ...]) -> Weights:
             params[name] = next(remaining, np.zeros(0))
@@ -176,7 +188,7 @@ class PoolCNN(nn.Module):
 
         if _outline(self._assemble(take, net.in_channels)) != _outline(net):
             raise ValueError(
-                "net is of another architecture: its poolings, bounds or reduction differ"
+                "net is of another architecture: its layers, bounds, reduction or head differ"
             )
         return {"params": params}
 
@@ -210,16 +222,21 @@ class PoolCNN(nn.Module):
                 in_channels = width
             if pooling := after[block]:
                 layers.append(pooling)
-        shape = (in_channels,) if self.outputs is None else (in_channels, self.outputs)
-        return Network.from_layers(
-            layers, weights("output", shape), self.bounds, self.image_shape, self.reduction
-        )
+        maxima = self.head[0] if self.head else self.outputs
+        output = weights("output", (in_channels,) if maxima is None else (in_channels, maxima))
+        head = [
+            (weights(f"dense_{layer}", shape), weights(f"bias_dense_{layer}", shape[1:]))
+            for layer, shape in enumerate(pairwise((*self.head, self.outputs or 1)))
+        ]
+        sizes = self.bounds, self.image_shape
+        return Network.from_layers(layers, output, *sizes, self.reduction, head)
 
 
 def _outline(net: Network) -> tuple:
     """All but the weights. A pooling of size 1 does nothing, and so does not count."""
     kept = (layer for layer in net.layers if layer.weight_names or layer.stride > 1)
-    return [(layer.tag, layer.window, layer.stride) for layer in kept], net.bounds, net.reduction
+    layers = [(layer.tag, layer.window, layer.stride) for layer in kept]
+    return layers, net.bounds, net.reduction, head_widths(net.head)
 
 
 def per_block(channels: Any, blocks: int) -> tuple[int, ...]:

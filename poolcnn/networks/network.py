@@ -16,9 +16,12 @@ from ..checks import Shape, bounds_within, one_of, pair
 from ..kernels.cutting import swap
 from ..kernels.meshes import keeps_batch_sharding
 from ..kernels.platforms import quick_jit
+from ..layers.base import KINDS, Layer, is_layer, parse_layer
 from ..layers.grids import shape_of
-from ..layers.kinds import KINDS, Conv, Layer, parse_layer
+from ..layers.head import Head, apply_head, as_head, check_head
+from ..layers.kinds import Filter
 from ..layers.output import REDUCTIONS, Reduction, scores
+from ..layers.pytrees import exportable_pytree
 from ..layers.weights import (
     Weights,
     as_random_start,
@@ -34,7 +37,7 @@ from .summary import summary
 from .tiling import in_chunks, is_on_devices
 
 
-@jax.tree_util.register_dataclass
+@exportable_pytree
 @dataclass(frozen=True, eq=False, repr=False)
 class Network:
     """An immutable, callable pytree whose only leaves are its weights.
@@ -47,6 +50,9 @@ class Network:
         bounds: The rows and columns whose scores count; None for all.
         image_shape: If set, the only size of image that the network accepts.
         reduction: "max" for the paper's output, the largest score, or "mean" for their mean.
+        head: Dense layers that combine those values, as in the paper's Remark 1. Each is a pair of
+            weights (inputs, outputs) and biases, and a ReLU lies between two of them. A last layer
+            of one neuron gives (N,).
     """
 
     layers: tuple[Layer, ...]
@@ -54,6 +60,7 @@ class Network:
     bounds: Shape | None = field(default=None, metadata={"static": True})
     image_shape: Shape | None = field(default=None, metadata={"static": True})
     reduction: Reduction = field(default="max", metadata={"static": True})
+    head: Head = ()
 
     @classmethod
     def from_layers(
@@ -63,11 +70,12 @@ class Network:
         bounds: Shape | None = None,
         image_shape: Shape | None = None,
         reduction: Reduction = "max",
+        head: Iterable[tuple[Any, Any]] = (),
     ) -> "Network":
         """Build a network and check that its sizes fit.
 
-        A layer is `("conv", kernel, bias)`, `("conv", kernel, bias, dilation)`, `("max", size)`,
-        `("avg", size)`, `("sub", size)`, or a `Conv`, `MaxPool`, `AveragePool` or `Subsample`.
+        A layer is `("conv", kernel, bias)`, `("conv", kernel, bias, dilation)`, the same with
+        `"linear"`, `("max", size)`, `("avg", size)`, `("sub", size)`, or a `Layer`.
 
         Examples:
             The largest sum of a 2×2 window:
@@ -83,6 +91,7 @@ class Network:
             None if bounds is None else pair("bounds", bounds),
             None if image_shape is None else pair("image_shape", image_shape),
             reduction,
+            as_head(head),
         )
         check_network(net)
         if net.image_shape:
@@ -92,22 +101,30 @@ class Network:
     def to_layers(self) -> tuple[list[tuple], np.ndarray, Shape | None]:
         """Layers, output weights and bounds in plain NumPy, dilated kernels with their zeros.
 
-        The image shape and the reduction are not among them; `from_layers` takes those as keywords.
+        `from_layers` takes the image shape, the reduction and the head as keywords beside them.
         """
         check_network(self)
         layers = [layer.plain() for layer in self.layers]
         return layers, np.array(self.output_weights), self.bounds
 
     @property
-    def convolutions(self) -> list[Conv]:
-        """The layers that have weights."""
-        return [layer for layer in self.layers if isinstance(layer, Conv)]
+    def convolutions(self) -> list[Filter]:
+        """The layers that have a filter, with or without a ReLU."""
+        return [layer for layer in self.layers if isinstance(layer, Filter)]
 
     @property
     def in_channels(self) -> int:
         """The number of channels that an image must have."""
-        convolutions = self.convolutions
-        return convolutions[0].kernel.shape[2] if convolutions else len(self.output_weights)
+        fixed = filter(None, (layer.in_channels for layer in self.layers))
+        return next(fixed, len(self.output_weights))
+
+    @property
+    def output_shape(self) -> tuple[int, ...]:
+        """The shape of the output for one image: (), or (classes,)."""
+        if not self.head:
+            return self.output_weights.shape[1:]
+        _, bias = self.head[-1]
+        return bias.shape if len(bias) > 1 else ()
 
     @property
     def weight_count(self) -> int:
@@ -120,10 +137,10 @@ class Network:
 
         Those mark their draws in the last binary digits, which needs float32 or float64.
         """
-        convolutions = self.convolutions
-        weights = [self.output_weights, *(conv.kernel for conv in convolutions)]
-        has_biases = any(np.asarray(conv.bias).any() for conv in convolutions)
-        return not has_biases and all(map(is_random_start, weights))
+        return is_random_start(self.output_weights) and all(
+            is_random_start(leaf) if leaf.ndim > 1 else not np.asarray(leaf).any()
+            for leaf in jax.tree.leaves((self.layers, self.head))
+        )
 
     def redrawn(self, rng: np.random.Generator) -> "Network":
         """The same architecture with new Glorot weights and zero biases."""
@@ -133,8 +150,10 @@ class Network:
                 old.dtype
             )
 
-        layers = jax.tree.map(lambda w: draw(w) if w.ndim > 1 else np.zeros_like(w), self.layers)
-        return replace(self, layers=layers, output_weights=draw(self.output_weights))
+        layers, head = jax.tree.map(
+            lambda w: draw(w) if w.ndim > 1 else np.zeros_like(w), (self.layers, self.head)
+        )
+        return replace(self, layers=layers, output_weights=draw(self.output_weights), head=head)
 
     def map_shape(self, image_shape: Shape) -> Shape:
         """The size of the last feature map for images of this size."""
@@ -148,16 +167,17 @@ class Network:
         """The network's output: (N,), or (N, classes)."""
         images = _as_array(images)
         self.check_images(images.shape)
-        if _is_traced(self, images) or is_on_devices(images):
+        weights = jax.tree.leaves(self)
+        if _is_traced(weights, images) or is_on_devices(images):
             return _outputs(in_native_order(self), images)
-        return in_chunks(_first_outputs, _ready(self), np.asarray(images))
+        return in_chunks(_first_outputs, _ready(self, weights), np.asarray(images))
 
     def features(self, images: ArrayLike) -> Array:
         """The whole last feature map, (N, h, w, k)."""
         return _features(in_native_order(self), _as_array(images))
 
     def score_map(self, images: ArrayLike) -> Array:
-        """The scores before bounds and reduction: (N, h, w), or (N, h, w, classes)."""
+        """The scores before bounds, reduction and head: (N, h, w), or (N, h, w, classes)."""
         return _score_map(in_native_order(self), _as_array(images))
 
     def __repr__(self) -> str:
@@ -199,7 +219,7 @@ def check_network(net: object) -> None:
         )
     channels = None
     for layer in net.layers:
-        if not isinstance(layer, Layer):
+        if not is_layer(layer):
             raise ValueError(
                 f"a Network's layers are poolcnn's {', '.join(k.__name__ for k in KINDS.values())}"
                 f", got {type(layer).__name__}; a layer of your own needs a forward function of "
@@ -208,24 +228,25 @@ def check_network(net: object) -> None:
         channels = layer.channels_after(channels)
     one_of("reduction", net.reduction, tuple(REDUCTIONS))
     check_output_weights("output_weights", net.output_weights, channels)
+    check_head(net.head, net.output_weights)
 
 
 _readied: WeakKeyDictionary[Network, tuple[list, Network]] = WeakKeyDictionary()
 
 
-def _ready(net: Network) -> Network:
+def _ready(net: Network, weights: list) -> Network:
     """The network on the device, without the filters' unused taps. Lemma 1 builds many of those.
 
     For a small network this takes longer than to run it, so the result is kept for as long as the
     NumPy weights are the same.
     """
-    arrays = [leaf for leaf in jax.tree.leaves(net) if isinstance(leaf, np.ndarray)]
+    arrays = [leaf for leaf in weights if isinstance(leaf, np.ndarray)]
     state = [
         jax.enable_x64.value,
         *(crc32(np.ascontiguousarray(leaf).view(np.uint8).data) for leaf in arrays),
     ]
     if net not in _readied or _readied[net][0] != state:
-        layers = tuple(each.trimmed() if isinstance(each, Conv) else each for each in net.layers)
+        layers = tuple(each.trimmed() if isinstance(each, Filter) else each for each in net.layers)
         _readied[net] = state, jax.device_put(in_native_order(replace(net, layers=layers)))
     return _readied[net][1]
 
@@ -262,14 +283,16 @@ def _whole_map(net: Network, images: Array) -> Array:
 def _outputs(net: Network, images: Array) -> Array:
     images = with_channels(net, images)
     bounds = net.bounds_for(shape_of(images))
-    return outputs(net.layers, net.output_weights, images, bounds, net.reduction)
+    reduced = outputs(net.layers, net.output_weights, images, bounds, net.reduction)
+    return apply_head(net.head, reduced)
 
 
 @quick_jit
 def _first_outputs(net: Network, images: Array, count: Array) -> Array:
     images = with_channels(net, images)
     bounds = net.bounds_for(shape_of(images))
-    return first_outputs(net.layers, net.output_weights, images, bounds, net.reduction, count)
+    reduced = first_outputs(net.layers, net.output_weights, images, bounds, net.reduction, count)
+    return apply_head(net.head, reduced)
 
 
 @jax.jit

@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from ..checks import Shape
+from ..layers.head import head_to_onnx
 from ..layers.output import REDUCTIONS
 from .forward import map_shapes
 from .network import Network
@@ -41,4 +42,5 @@ def network_scores(
 
 def network_outputs(graph: "Graph", scores: str, net: Network) -> str:
     """The network's outputs as (N, outputs), from its scores."""
-    return graph(REDUCTIONS[net.reduction].onnx_operator, scores, _ROWS_COLUMNS, keepdims=0)
+    reduced = graph(REDUCTIONS[net.reduction].onnx_operator, scores, _ROWS_COLUMNS, keepdims=0)
+    return head_to_onnx(net.head, graph, reduced)

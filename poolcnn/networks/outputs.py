@@ -8,8 +8,8 @@ import jax
 from jax import Array
 
 from ..checks import Shape
+from ..layers.base import Layer
 from ..layers.grids import shape_of
-from ..layers.kinds import Layer
 from ..layers.output import REDUCTIONS, Reduction, reduced_scores
 from .forward import run_layers
 from .tiling import in_tiles

@@ -5,7 +5,6 @@ from typing import TYPE_CHECKING
 
 import jax
 
-from ..layers.kinds import Conv, Layer
 from .forward import map_shapes
 
 if TYPE_CHECKING:
@@ -31,14 +30,14 @@ def summary(net: "Network") -> str:
     for index, layer in enumerate(net.layers, 1):
         channels, stride = layer.channels_after(channels) or 0, stride * layer.stride
         count = sum(leaf.size for leaf in jax.tree.leaves(layer))
-        rows.append((label(layer), shape(index), f"{count:,}" if count else ""))
-    if (hidden := len(net.layers) - 2 * LAYERS_AT_EACH_END) > 1:
-        rows[1 + LAYERS_AT_EACH_END : -LAYERS_AT_EACH_END] = [(f"… {hidden:,} more", "", "")]
+        rows.append((layer.label, shape(index), f"{count:,}" if count else ""))
+    rows[1:] = _shortened(rows[1:])
     over = "×".join(map(str, net.bounds)) if net.bounds else "all"
     outputs = net.output_weights.size // len(net.output_weights)
     rows.append(
         (f"Global {net.reduction} over {over}", str(outputs), f"{net.output_weights.size:,}")
     )
+    rows += _shortened([("Dense", str(len(b)), f"{w.size + b.size:,}") for w, b in net.head])
 
     table = Table("Layer", "Shape", Column("Weights", justify="right"), box=None)
     for row in rows:
@@ -49,9 +48,7 @@ def summary(net: "Network") -> str:
     return "\n".join([f"Network of {net.weight_count:,} weights", *lines])
 
 
-def label(layer: Layer) -> str:
-    """A layer's kind and size in a few words."""
-    if not isinstance(layer, Conv):
-        return f"{type(layer).__name__} {layer.size}"
-    side = len(layer.kernel)
-    return f"Conv {side}×{side}" + (f", dilation {layer.dilation}" if layer.dilation > 1 else "")
+def _shortened(rows: list[tuple[str, str, str]]) -> list[tuple[str, str, str]]:
+    if (hidden := len(rows) - 2 * LAYERS_AT_EACH_END) <= 1:
+        return rows
+    return [*rows[:LAYERS_AT_EACH_END], (f"… {hidden:,} more", "", ""), *rows[-LAYERS_AT_EACH_END:]]

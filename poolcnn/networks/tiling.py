@@ -18,8 +18,8 @@ from jax import Array, lax
 from ..checks import Shape
 from ..kernels.operation import Operation, ShapeAndType
 from ..kernels.platforms import Target, on_cpu
+from ..layers.base import Layer
 from ..layers.grids import shape_of
-from ..layers.kinds import Layer
 from ..threads import in_threads, thread_count
 from .forward import largest_map, run_layers
 from .staging import ALIGNMENT, aligned_array, is_aligned

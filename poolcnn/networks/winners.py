@@ -15,8 +15,9 @@ from jax import Array, lax
 from ..checks import Shape
 from ..kernels.cutting import cut
 from ..kernels.pooling import window_winners
+from ..layers.base import Layer, non_negative_inputs
 from ..layers.grids import Grid, shape_of
-from ..layers.kinds import Conv, Layer, Subsample
+from ..layers.kinds import Filter
 from ..layers.output import scores
 from .forward import map_shapes, needed_grids, receptive_field, run_on_map
 from .tiling import in_tiles
@@ -28,19 +29,20 @@ LARGEST_SHARE, ENTRY_WORK = 0.55, 12
 
 def fields_are_cheaper(layers: Sequence[Layer], image_shape: Shape, bounds: Shape) -> bool:
     """Whether `scores_at_winners` applies, and is quicker to differentiate than the whole map."""
-    first = next((layer for layer in layers if not isinstance(layer, Subsample)), None)
-    if not isinstance(first, Conv):  # beyond the border, a zero could win a first pooling
-        return False
+    # A field that crosses the border holds zeros there, which must not change any layer's result.
+    for layer, non_negative in zip(layers, non_negative_inputs(layers), strict=True):
+        if layer.ignores_zeros != "always" and not (layer.ignores_zeros and non_negative):
+            return False
 
     def work(shape: Shape) -> int:
         grids = needed_grids(layers, image_shape, shape)[1:]
         return sum(
             prod(grid.shape) * (layer.kernel.size + ENTRY_WORK * len(layer.bias))
             for layer, grid in zip(layers, grids, strict=True)
-            if isinstance(layer, Conv)
+            if isinstance(layer, Filter)
         )
 
-    return work((1, 1)) <= LARGEST_SHARE * work(bounds)
+    return 0 < work((1, 1)) <= LARGEST_SHARE * work(bounds)
 
 
 def scores_at_winners(
@@ -61,7 +63,7 @@ def scores_at_winners(
     masks = {
         index - 1: _inside((row * steps[index], column * steps[index]), grids[index], shapes[index])
         for index, layer in enumerate(layers, 1)
-        if isinstance(layer, Conv) and any(overhangs[index])
+        if layer.output_sign != "kept" and any(overhangs[index])
     }
     fields = cut(padded, grids[0].extent(1, shapes[0]), (row * steps[0], column * steps[0]))
     return scores(run_on_map(layers, grids[0].take(fields), grids, masks=masks), weights).ravel()

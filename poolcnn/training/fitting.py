@@ -175,7 +175,7 @@ def _sample(
     dtype = jnp.result_type(*jax.tree.leaves(parted(net)[0]))
     if isinstance(net, Network):
         net.check_images(images.shape)
-        shape = (len(images), *net.output_weights.shape[1:])
+        shape = (len(images), *net.output_shape)
     else:
         shape = jax.eval_shape(lambda x: net(x), jax.ShapeDtypeStruct(images.shape, dtype)).shape
     if len(shape) == 2 and targets.ndim == 1 and np.isin(targets, range(shape[1])).all():

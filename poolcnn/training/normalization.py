@@ -2,6 +2,7 @@
 
 A channel becomes (z − mean) / deviation + bias. It needs no learned gain: ReLU lets a positive
 factor through, so the next layer's weights are the gain. The parameters stay a plain `Network`.
+Only a `Conv` is normalised, since all of this relies on its ReLU.
 """
 
 from collections.abc import Sequence
@@ -17,6 +18,7 @@ from ..kernels.meshes import keeps_batch_sharding
 from ..kernels.operation import varying_alike
 from ..kernels.platforms import quick_jit
 from ..layers.grids import shape_of
+from ..layers.head import apply_head
 from ..layers.kinds import Conv
 from ..layers.output import reduced_scores
 from ..layers.weights import Weights
@@ -38,7 +40,7 @@ def outputs_and_moments(net: Network, images: Array) -> tuple[Array, list[Array]
         return activated
 
     features = run_layers(net.layers, images, net.bounds_for(shape_of(images)), normalizer)
-    return reduced_scores(features, net.output_weights, net.reduction), used
+    return apply_head(net.head, reduced_scores(features, net.output_weights, net.reduction)), used
 
 
 @keeps_batch_sharding

@@ -12,7 +12,8 @@ from typing import Any
 
 import numpy as np
 
-from ..layers.kinds import Conv, Layer
+from ..layers.base import Layer
+from ..layers.kinds import Conv
 from ..networks.network import Network
 
 # The deepest networks of the paper's grid have this many convolutions, and train without shortcuts.
@@ -23,7 +24,7 @@ BRANCH_TOTAL = 0.2
 
 
 def branch_scales(net: Network) -> list[float]:
-    """For each convolution, the multiple of its weights beside its shortcut; 0 if it has none."""
+    """For each `Conv`, the multiple of its weights beside its shortcut; 0 if it has none."""
     total = BRANCH_TOTAL if len(net.convolutions) > MOST_PLAIN_CONVOLUTIONS else 0
     scales: list[float] = []
     for sizes, block in groupby(net.layers, _sizes):

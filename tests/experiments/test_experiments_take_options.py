@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 from PIL import Image
 
-from benchmarks import data, ranking, rate, real_images, runner, shapes
+from benchmarks import approximation, data, exponent, ranking, rate, real_images, runner, shapes
 from benchmarks.protocol import draw
 from benchmarks.results import Record
 
@@ -117,3 +117,29 @@ def test_the_rate_is_measured_at_the_sizes_and_for_the_learners_asked_for(tmp_pa
     assert "| patch | Nearest neighbours, side 9 | 0." in report
     assert "| Excess risk | side 8 | side 9 |" in report
     assert "parts" not in report
+
+
+def test_the_exponent_is_reported_beside_the_theorems(tmp_path, monkeypatch, capsys):
+    def pretend(jobs, path, **_):
+        def fit(n, smoothness, **_):
+            error = n ** (-smoothness / 4)
+            return {"l2_error": error, "excess_risk": error**2, "constant_l2_error": 1}
+
+        return [Record(job, fit(**job.labels), 1, "") for job in jobs]
+
+    monkeypatch.setattr(runner, "run", pretend)
+    choice = "--runs 1 --sizes 16 256 --sides 3 7"
+    monkeypatch.chdir(tmp_path)
+    exponent.main(choice.split())
+    report = capsys.readouterr().out.replace(" [1]", "")
+    assert "| 2 | 7 | 2 | F₁ | 1.000 | 0.2500 | 0.0625 | −0.50 | −0.50 | −1.00 | −0.25 |" in report
+    assert "| 1 | 3 | 1 | Dense network | 1.000 | 0.5000 | 0.2500 | −0.25 | −0.33" in report
+    assert "| 2 | 3 |" not in report
+
+
+def test_a_quick_approximation_leaves_the_real_report_alone(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setattr(approximation, "CASES", dict([*approximation.CASES.items()][:1]))
+    approximation.main(["--quick"])
+    assert [path.name for path in (tmp_path / "results").iterdir()] == ["quick"]
+    assert "A quick run" in (tmp_path / "results/quick/approximation/report.md").read_text("utf-8")

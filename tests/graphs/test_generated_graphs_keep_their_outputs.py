@@ -1,5 +1,6 @@
 from dataclasses import replace
 
+import numpy as np
 import pytest
 from hypothesis import Phase, given, settings
 from hypothesis import strategies as st
@@ -10,7 +11,7 @@ from theory.graphs.max_pooling import replace_max_pools
 from theory.graphs.nodes import attribute
 from theory.graphs.strides import defer_strides
 
-from .builders import assert_same, operators, pooling
+from .builders import assert_same, model, operators, pooling
 from .generators import inputs, networks, poolings
 
 # These cases compile nothing, so many more of them are affordable.
@@ -97,3 +98,13 @@ def test_a_rewrite_catches_a_wrong_padding_itself_and_writes_nothing(monkeypatch
     with pytest.raises(theory.HypothesisError, match="changes the output 'y' by"):
         theory.rewrite_onnx(original, "subsample", tmp_path / "out.onnx")
     assert not list(tmp_path.iterdir())
+
+
+def test_a_wrong_output_is_caught_however_small_it_is(monkeypatch):
+    pad_with_zeros(monkeypatch)
+    body = "p = MaxPool<kernel_shape=[3,3], pads=[1,1,1,1]>(x) y = Mul(p, tiny)"
+    original = model(
+        f"(float[1,2,8,8] x) => (float[1,2,8,8] y) {{ {body} }}", tiny=np.float32(1e-9)
+    )
+    with pytest.raises(theory.HypothesisError, match="changes the output 'y' by"):
+        theory.rewrite_onnx(original, "subsample")

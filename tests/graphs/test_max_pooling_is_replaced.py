@@ -229,6 +229,13 @@ def test_a_model_that_masks_with_a_huge_number_is_refused():
         theory.rewrite_onnx(original, "subsample")
 
 
+def test_the_rounding_of_a_saturated_sigmoid_is_no_fault():
+    body = f"p = MaxPool<{HALVE}>(x) s = Mul(p, factor) t = Sub(s, shift) y = Sigmoid(t)"
+    text = f"(float[1,8,64,64] x) => (float[1,8,32,32] y) {{ {body} }}"
+    original = model(text, factor=np.float32(0.3), shift=np.float32(11))
+    assert 1e-4 < theory.rewrite_onnx(original, "subsample").difference < 1e-2
+
+
 def test_the_check_tries_sizes_until_a_large_window_fits():
     result = theory.rewrite_onnx(
         pooling("kernel_shape=[100,100], strides=[100,100]", "N,1,H,W"), "subsample"

@@ -2,12 +2,13 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 import pytest
-from scipy.special import erf
+from scipy.special import erf, expit
 
 import theory
 from theory import Feature, HierarchicalModel, HypothesisError, reference
 
 POINTS = np.random.default_rng(0).beta(0.3, 0.3, (4, 3000))
+WEIGHTS = np.array([[2, -1], [-1.5, 0.5], [0.5, 1], [1, -2]])
 FORMULAS = {
     "product": lambda a, b, c, d: a * b * c * d,
     "powers": lambda a, b, c, d: ((a - b) ** 5 + (c + 0.1) ** 1.5 + 1) / 4 * (1 + d**2) ** -1,
@@ -15,6 +16,17 @@ FORMULAS = {
     "waves": lambda a, b, c, d: (np.cos(9 * a) * np.arctan(3 * b - c) + erf(2 * d - 1) + 3) / 6,
     "jax": lambda a, b, c, d: jax.nn.sigmoid(4 * (a * b - c) + jax.nn.relu(d - 0.5)),
     "jax clip": lambda a, b, c, d: jnp.clip(jnp.exp(-3 * (a - b) ** 2) / (1 + c) + d / 4, 0, 1),
+    "square as a product": lambda a, b, c, d: 1 / (1 + (a - b) * (a - b)),
+    "multiple of a square": lambda a, b, c, d: 1 / (1 - 3 * (a - b) * (b - a)),
+    "repeated step": lambda a, b, c, d: 1 / (1 + 2 * jnp.sin(a - b) * jnp.sin(a - b)),
+    "power from 0": lambda a, b, c, d: abs(a - b) ** 1.5,
+    "powers of a product": lambda a, b, c, d: ((a * b) ** 1.25 + (c * d) ** 2.5) / 2,
+    "jax arrays": lambda *x: jax.nn.sigmoid(jnp.stack(x, -1) @ WEIGHTS[:, 0]),
+    "jax layers": lambda *x: jax.nn.sigmoid(jnp.tanh(jnp.stack(x, -1) @ WEIGHTS).mean(-1)),
+    "jax slices": lambda *x: jnp.stack(x)[1:].max(0) * jnp.stack(x, -1)[..., 0],
+    "numpy arrays": lambda *x: expit(np.stack(x, -1) @ WEIGHTS[:, 0]),
+    "numpy layers": lambda *x: expit(np.tanh(np.dot(np.stack(x, -1), WEIGHTS)).mean(-1)),
+    "numpy slices": lambda *x: np.stack(x)[1:].max(0) * np.clip(np.stack(x, -1)[..., 0], 0, 0.5),
 }
 
 
@@ -83,7 +95,7 @@ def test_any_other_g_is_fitted_and_its_error_called_measured():
 
 def test_code_that_acts_otherwise_on_arrays_gets_no_guarantee():
     def g(a, b, c, d):
-        return a if isinstance(a, np.ndarray) else b
+        return a if a.dtype == float else b
 
     close = theory.approximate(single(g), 0.01)
     assert not close.guaranteed

@@ -37,6 +37,7 @@ def change_one_weight(built):
         ("3", "defer_subsampling"),
         ("5, paper", "replace_max_pooling"),
         ("5, lean", "replace_max_pooling"),
+        ("5, with a head", "replace_max_pooling"),
         ("7", "compile_model"),
     ],
 )
@@ -86,6 +87,19 @@ def test_the_lean_form_does_not_pass_for_the_papers(monkeypatch):
         equalities, "replace_max_pooling", lambda net, _: theory.replace_max_pooling(net)
     )
     assert "lacks Lemma 5's sizes" in failure("5, paper")
+
+
+def test_entries_that_are_not_erased_at_the_border_are_caught(monkeypatch):
+    monkeypatch.setattr("theory.constructions.borders.ERASER", 0)
+    assert "is off by" in failure("7, combined")
+
+
+def test_a_rewrite_that_changes_the_head_is_caught(monkeypatch):
+    def shift(net):
+        return replace(net, head=tuple((weights, bias + 2**-10) for weights, bias in net.head))
+
+    spoil(monkeypatch, equalities, "defer_subsampling", shift)
+    assert "is off by" in failure("5, with a head")
 
 
 def test_dead_networks_do_not_count_as_agreeing():

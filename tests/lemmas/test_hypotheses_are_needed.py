@@ -75,13 +75,27 @@ def test_lemma_7_is_wrong_off_condition_18():
     assert (model.eta(image), outputs(forced, image)) == ([0], [1])
 
 
-def test_a_size_off_condition_18_is_refused_and_the_advice_works():
-    model = theory.random_model((2, 2), (2, 2), seed=0)
-    with pytest.raises(HypothesisError, match=r"condition \(18\).*image_shape=\(23, 15\)"):
-        theory.compile_model(model, (16, 9))
-    images = theory.pad_images(np.random.default_rng(0).random((4, 16, 9)), 3)
-    net = theory.compile_model(model, (23, 15))
-    np.testing.assert_allclose(outputs(net, images), model.eta(images), rtol=1e-12)
+@pytest.mark.parametrize("pools", [(2,), (2, 2), (1, 4), (2, 1)])
+def test_off_condition_18_further_layers_keep_the_equality(pools):
+    model = theory.random_model((2,) * len(pools), pools, seed=0)
+    for side in range(8, 17):
+        images = np.random.default_rng(side).random((30, side, 9))
+        net = theory.compile_model(model, (side, 9))
+        assert theory.network_class(net).family == "max-pool"
+        np.testing.assert_allclose(outputs(net, images), model.eta(images), rtol=1e-12)
+
+
+def test_padding_can_flip_every_label_so_the_network_takes_the_images_as_they_are():
+    falling = ReluNetwork([([[1], [0], [0], [-1]], [0])])
+    model = HierarchicalModel([[Feature(falling)], [Feature(LAST)]], (2,))
+    images = np.random.default_rng(0).uniform(0.8, 1, (200, 12, 12))
+    assert model.eta(images).max() < 0.5 < model.eta(theory.pad_images(images, 2)).min()
+    net = theory.compile_model(model, (12, 12))
+    np.testing.assert_allclose(net(images), model.eta(images), atol=1e-6)
+    with pytest.raises(HypothesisError, match=r"\(15, 15\).*η may then no longer be"):
+        theory.theorem_class(
+            "max-pool", 9, 1, pools=(2,), features=1, neurons=1, image_shape=(12, 12)
+        )
 
 
 def test_a_model_that_does_not_pool_compiles_at_any_size():

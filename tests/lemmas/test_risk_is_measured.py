@@ -1,6 +1,8 @@
 import numpy as np
 import pytest
+from scipy.special import logit
 from sklearn.dummy import DummyClassifier
+from sklearn.linear_model import RidgeClassifier
 from sklearn.pipeline import make_pipeline
 
 import theory
@@ -52,3 +54,40 @@ def test_slopes_needed_samples_and_the_plot_follow_the_means():
     curves = risks.plot().axes[0].containers
     assert [curve.get_label() for curve in curves] == ["ours, side 31", "ours, side 63"]
     np.testing.assert_allclose(curves[1][0].get_ydata().astype(float), means[:, 1])
+
+
+def measured(learners, **options):
+    return theory.measure_risk(theory.planted_patch, learners, n=9, image_size=8, runs=1, **options)
+
+
+def changed(change):
+    return lambda sample, seed: lambda images: change(sample.model.eta(images))
+
+
+def test_the_l2_error_is_that_of_the_estimates_and_labels_have_none():
+    learners = {
+        "shifted": changed(lambda eta: eta + 0.1),
+        "labels": changed(lambda eta: eta > 0.5),
+        "half": DummyClassifier(strategy="uniform"),
+        "no probabilities": RidgeClassifier(),
+    }
+    l2 = measured(learners).l2
+    assert l2.mean("shifted").value == pytest.approx(0.01)
+    assert l2.mean("half").value == pytest.approx(1 / 12, abs=0.01)
+    assert (l2.mean("labels").runs, l2.mean("no probabilities").runs) == (0, 0)
+    assert repr(l2).startswith("Mean L₂ error")
+
+
+def test_logits_are_refused_unless_they_are_announced():
+    learners = {"odds": changed(logit), "noisy": changed(lambda eta: eta + np.sin(99 * eta) / 2)}
+    with pytest.raises(ValueError, match=r"logits=\['odds'\]"):
+        measured(learners)
+    risks = measured(learners, logits=["odds"])
+    assert (risks.mean("odds").value, risks.l2.mean("odds").value) == pytest.approx((0, 0))
+    assert measured(learners["noisy"]).l2.mean() == pytest.approx(
+        risks.l2.mean("noisy"), nan_ok=True
+    )
+    assert measured(learners["odds"], logits=True).mean().value == 0
+    assert measured(learners["odds"], logits=False).mean().value > 0.01
+    with pytest.raises(ValueError, match="logits must name"):
+        measured(learners, logits=["ods"])

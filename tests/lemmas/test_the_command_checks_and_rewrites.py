@@ -41,8 +41,9 @@ def test_the_table_needs_no_test_package(tmp_path):
     )
     rows = [line.split("|")[1:3] for line in printed.splitlines() if line.startswith("| ")]
     assert [(name.strip(), int(cases)) for name, cases in rows[1:]] == [
-        (check.name, 3) for check in CHECKS
+        (check.title, 3) for check in CHECKS
     ]
+    assert [name.strip() for name, _ in rows[-2:]] == ["17, truncation only", "18, error only"]
 
 
 def test_a_failing_lemma_is_named_and_sets_the_exit_status(monkeypatch):

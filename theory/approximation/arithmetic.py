@@ -18,7 +18,7 @@ class NoGuarantee(Exception):
 
 @dataclass(frozen=True, eq=False)
 class Value:
-    """A part of g's formula, as a function on [0, 1]⁴, and the network that stands for it.
+    """A part of g's formula, as a function on the unit cube, and the network that stands for it.
 
     Attributes:
         form: What the network computes.
@@ -91,6 +91,12 @@ def multiply(a: Value, b: Value, precision: float) -> Value:
     """a·b, with a new error of at most `precision`."""
     if not (a.width and b.width):
         return scale(a, b.low) if a.width else scale(b, a.low)
+    if a is not b and (ratio := a.form.ratio_to(b.form)):
+        # As a multiple of a square, the product is known not to change its sign.
+        near = scale(multiply(b, b, precision / abs(ratio)), ratio)
+        gap = b.size * (a.error + abs(ratio) * b.error)  # the formulas need not be multiples
+        lipschitz = a.size * b.lipschitz + b.size * a.lipschitz
+        return Value(near.form, near.low - gap, near.high + gap, near.error + gap, lipschitz)
     area = a.width * b.width
     ends = [x * y for x in (a.low, a.high) for y in (b.low, b.high)]
     if a is b:  # the square's interpolant stays within the square's range
@@ -121,7 +127,13 @@ def power(a: Value, exponent: Value, precision: float) -> Value:
         half = power(a, constant(p // 2), precision)
         even = multiply(half, half, precision)
         return multiply(even, a, precision) if p % 2 else even
-    if p < 2 and a.low <= 0 <= a.high:
+    if p > 1 and a.low <= 0 < a.high:
+        # The bend may be infinite at 0, so the curve starts just above. The formula's own base is
+        # not negative, or g would have no value.
+        start = min(precision ** (1 / p), a.high / 2)
+        raised = power(maximum(a, constant(start)), exponent, precision)
+        return replace(raised, low=0, error=raised.error + start**p)
+    if p < 1 and a.low <= 0 <= a.high:
         raise NoGuarantee(f"it takes the power {p:g} of a value that may be 0")
     return curve(a, lambda x: x**p, lambda x: p * (p - 1) * x ** (p - 2), precision)
 

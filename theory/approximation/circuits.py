@@ -2,6 +2,8 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from functools import cache
+from math import isclose
 
 import numpy as np
 
@@ -13,7 +15,7 @@ RAMPS_IN_A_LAYER = 8
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Neuron:
-    """σ(source), computed in this layer. The four inputs lie in layer 0."""
+    """σ(source), computed in this layer. The inputs lie in layer 0."""
 
     source: "Affine"
     layer: int
@@ -41,14 +43,31 @@ class Affine:
     def __sub__(self, other: "Affine | float") -> "Affine":
         return self + other * -1
 
+    def ratio_to(self, other: "Affine") -> float | None:
+        """The factor by which this sum is the other, up to rounding, if there is one."""
+        if not self.terms or self.terms.keys() != other.terms.keys():
+            return None
+        pairs = [(weight, other.terms[neuron]) for neuron, weight in self.terms.items()]
+        ratio = pairs[0][0] / pairs[0][1]
+        pairs.append((self.constant, other.constant))
+        return ratio if all(isclose(a, ratio * b, rel_tol=1e-14) for a, b in pairs) else None
+
     def relu(self) -> "Affine":
         """σ of this sum: a new neuron, one layer after the last that it reads."""
         return Affine({Neuron(self, 1 + max((n.layer for n in self.terms), default=0)): 1.0})
 
 
 ZERO = Affine({})
-_INPUT_NEURONS = [Neuron(ZERO, 0) for _ in range(4)]
-INPUTS = [Affine({neuron: 1.0}) for neuron in _INPUT_NEURONS]
+
+
+@cache
+def _input_neuron(index: int) -> Neuron:
+    return Neuron(ZERO, 0)
+
+
+def inputs(arity: int) -> list[Affine]:
+    """The arguments of a function that has this many."""
+    return [Affine({_input_neuron(index): 1.0}) for index in range(arity)]
 
 
 def square(x: Affine, most_error: float) -> tuple[Affine, float]:
@@ -80,7 +99,7 @@ def sum_of_ramps(
     return total
 
 
-def laid_out(output: Affine) -> ReluNetwork:
+def laid_out(output: Affine, arity: int) -> ReluNetwork:
     """The network of σ(output), for inputs that are not negative.
 
     A neuron is carried, as in equation (23), up to the last layer that reads it.
@@ -93,7 +112,8 @@ def laid_out(output: Affine) -> ReluNetwork:
             if neuron not in read_until:
                 waiting.append(neuron)
             read_until[neuron] = max(read_until.get(neuron, 0), reader.layer)
-    held: list[list[Neuron]] = [_INPUT_NEURONS, *([] for _ in range(last.layer))]
+    held: list[list[Neuron]] = [[] for _ in range(last.layer + 1)]
+    held[0] = [_input_neuron(index) for index in range(arity)]
     for neuron, end in read_until.items():
         for layer in range(max(neuron.layer, 1), end):
             held[layer].append(neuron)

@@ -1,142 +1,103 @@
 """Reads a g's formula, written in NumPy or in JAX, and repeats it in bounded arithmetic."""
 
 from collections.abc import Callable, Sequence
-from functools import partial
 from typing import Any
 
 import jax
 import numpy as np
 from jax.extend.core import Literal
-from scipy.special import erf, expit
 
-from ..models.hierarchy import Combiner
-from . import arithmetic
-from .arithmetic import NoGuarantee, Value, constant
-from .circuits import INPUTS
+from .arithmetic import NoGuarantee, Value
+from .circuits import inputs
+from .symbols import Calculator, Symbol, Symbols, value_of
 
-Operations = dict[str, Callable[..., Value]]
-
-# Smooth functions, each with a bound on its second derivative for `arithmetic.curve`.
-_CURVES: dict[str, tuple[Callable, Callable]] = {
-    "exp": (np.exp, np.exp),
-    "log": (np.log, lambda x: x**-2),
-    "log1p": (np.log1p, lambda x: (1 + x) ** -2),
-    "sin": (np.sin, lambda _: 1),
-    "cos": (np.cos, lambda _: 1),
-    "tanh": (np.tanh, lambda _: 0.77),
-    "atan": (np.arctan, lambda _: 0.65),
-    "erf": (erf, lambda _: 0.97),
-    "logistic": (expit, lambda _: 0.097),
+# JAX's primitives that only move the entries of arrays.
+_REARRANGING = {
+    *("broadcast_in_dim", "concatenate", "copy", "reshape", "rev", "slice", "split"),
+    *("squeeze", "stack", "transpose", "unstack"),
 }
-_JAX_NAMES = {
-    "subtract": "sub",
-    "multiply": "mul",
-    "divide": "div",
-    "negative": "neg",
-    "maximum": "max",
-    "minimum": "min",
-    "absolute": "abs",
-    "power": "pow",
-    "arctan": "atan",
-    "expit": "logistic",
-}
+_REDUCING = {"reduce_sum": "add", "reduce_prod": "mul", "reduce_max": "max", "reduce_min": "min"}
 
 
-def traced(g: Combiner, precision: float) -> Value:
+def traced(g: Callable[..., Any], arity: int, precision: float) -> Value:
     """g's value, where each product and each smooth function adds at most `precision` of error.
 
     Raises:
         NoGuarantee: If g does anything for which there is no bound.
     """
-    operations, arguments = _operations(precision), [Value(x, 0, 1, 0, 1) for x in INPUTS]
+    calculator = Calculator(precision)
+    symbols = [Symbol(Value(x, 0, 1, 0, 1), calculator) for x in inputs(arity)]
     # A g is any code, and fails in any way on arguments that are no arrays of its own kind.
     try:
-        return _value(g(*(_Symbol(each, operations) for each in arguments)))
+        return _only_value(g(*(np.array([each], object).view(Symbols) for each in symbols)))
     except NoGuarantee:
         raise
     except Exception:
         try:
-            with jax.enable_x64(True):
-                program = jax.make_jaxpr(g)(*np.zeros(4))
+            # In the precision that is set: JAX 0.10 fails on a NumPy constant that it met in both.
+            program = jax.make_jaxpr(g)(*np.zeros((arity, 1)))
         except Exception as error:
             raise NoGuarantee("its code is no formula in NumPy alone or in JAX alone") from error
-    return _run(program, arguments, operations)[0]
+    return _only_value(_run(program, [np.array([each], object) for each in symbols], calculator))
 
 
-def _operations(precision: float) -> Operations:
-    """The steps that have a bound, by the names of JAX's primitives."""
-    multiply = partial(arithmetic.multiply, precision=precision)
-    power = partial(arithmetic.power, precision=precision)
-    return {
-        "add": arithmetic.add,
-        "sub": lambda a, b: arithmetic.add(a, arithmetic.scale(b, -1)),
-        "neg": lambda a: arithmetic.scale(a, -1),
-        "max": arithmetic.maximum,
-        "min": arithmetic.minimum,
-        "abs": arithmetic.absolute,
-        "mul": multiply,
-        "div": lambda a, b: multiply(a, power(b, constant(-1))),
-        "pow": power,
-        "square": lambda a: multiply(a, a),
-        "sqrt": lambda a: power(a, constant(0.5)),
-        **{
-            name: partial(arithmetic.curve, f=f, bend=bend, precision=precision)
-            for name, (f, bend) in _CURVES.items()
-        },
-    }
+def _only_value(result: Any) -> Value:
+    return value_of(np.asarray(result, object).item())
 
 
-def _apply(operations: Operations, name: str, arguments: Sequence[Value]) -> Value:
-    if name not in operations:
-        raise NoGuarantee(f"it uses {name}")
-    return operations[name](*arguments)
-
-
-class _Symbol(np.lib.mixins.NDArrayOperatorsMixin):
-    """Stands in for a NumPy array."""
-
-    def __init__(self, value: Value, operations: Operations) -> None:
-        self.value, self.operations = value, operations
-
-    def __array_ufunc__(self, ufunc: np.ufunc, method: str, *inputs: Any, **options: Any) -> Any:
-        if method != "__call__" or options.keys() - {"out"}:
-            return NotImplemented
-        name = _JAX_NAMES.get(ufunc.__name__, ufunc.__name__)
-        return _Symbol(_apply(self.operations, name, [*map(_value, inputs)]), self.operations)
-
-    def __bool__(self) -> bool:
-        raise NoGuarantee("it branches on a value")
-
-    def clip(self, min: Any = None, max: Any = None, out: None = None) -> Any:
-        """As for an array."""
-        raised = self if min is None else self.__array_ufunc__(np.maximum, "__call__", self, min)
-        return raised if max is None else self.__array_ufunc__(np.minimum, "__call__", raised, max)
-
-
-def _value(operand: Any) -> Value:
-    return operand.value if isinstance(operand, _Symbol) else constant(float(operand))
-
-
-def _run(program: Any, arguments: Sequence[Value], operations: Operations) -> list[Value]:
-    """Evaluate a closed jaxpr on values."""
-    jaxpr = program.jaxpr
-    if any(np.ndim(each) for each in program.consts):
-        raise NoGuarantee("it holds an array of constants")
-    given = [*map(_value, program.consts), *arguments]
+def _run(program: Any, arguments: Sequence[np.ndarray], calculator: Calculator) -> list[Any]:
+    """Evaluate a closed jaxpr on arrays of symbols and numbers."""
+    jaxpr, given = program.jaxpr, [*map(np.asarray, program.consts), *arguments]
     known = dict(zip((*jaxpr.constvars, *jaxpr.invars), given, strict=True))
 
-    def read(variable: Any) -> Value:
-        return _value(variable.val) if isinstance(variable, Literal) else known[variable]
+    def read(variable: Any) -> np.ndarray:
+        is_literal = isinstance(variable, Literal)
+        return np.asarray(np.asarray(variable.val) if is_literal else known[variable], object)
 
     for step in jaxpr.eqns:
-        name, options, inputs = step.primitive.name, step.params, [*map(read, step.invars)]
+        name, options, operands = step.primitive.name, step.params, [*map(read, step.invars)]
         if name in ("jit", "custom_jvp_call"):
-            results = _run(options.get("jaxpr") or options["call_jaxpr"], inputs, operations)
+            results = _run(options.get("jaxpr") or options["call_jaxpr"], operands, calculator)
         elif name == "convert_element_type" and options["new_dtype"].kind == "f":
-            results = inputs
+            results = operands
+        elif name in _REARRANGING:
+            results = _rearranged(step, operands)
+        elif name in _REDUCING:
+            results = [_reduced(calculator.each(_REDUCING[name], 2), operands[0], options["axes"])]
+        elif name == "dot_general":
+            results = [_contracted(operands[0], operands[1], *options["dimension_numbers"])]
         elif name == "integer_pow":
-            results = [operations["pow"](*inputs, constant(options["y"]))]
+            results = [calculator.each("pow", 2)(*operands, options["y"])]
+        elif name in calculator.steps:
+            results = [calculator.each(name, len(operands))(*operands)]
         else:
-            results = [_apply(operations, name, inputs)]
+            raise NoGuarantee(f"it uses {name}")
         known.update(zip(step.outvars, results, strict=True))
     return [*map(read, jaxpr.outvars)]
+
+
+def _rearranged(step: Any, operands: Sequence[np.ndarray]) -> list[Any]:
+    """JAX itself says where the entries go, by moving their indices."""
+    entries = np.concatenate([each.ravel() for each in operands])
+    ends = np.cumsum([each.size for each in operands])
+    indices = [
+        np.arange(end - each.size, end, dtype=np.int32).reshape(each.shape)
+        for each, end in zip(operands, ends, strict=True)
+    ]
+    moved = step.primitive.bind(*indices, **step.params)
+    return [entries[np.asarray(each)] for each in jax.tree.leaves(moved)]
+
+
+def _reduced(function: np.ufunc, array: np.ndarray, axes: Sequence[int]) -> Any:
+    for axis in sorted(axes, reverse=True):
+        array = function.reduce(array, axis)
+    return array
+
+
+def _contracted(left: np.ndarray, right: np.ndarray, summed: tuple, batch: tuple) -> Any:
+    """JAX's `dot_general`. The last two arguments pair axes of the left with those of the right."""
+    lefts, rights = list(range(left.ndim)), list(range(left.ndim, left.ndim + right.ndim))
+    for ours, theirs in (*zip(*summed, strict=True), *zip(*batch, strict=True)):
+        rights[theirs] = ours
+    free = [axis for axis in (*lefts, *rights) if (axis in lefts) != (axis in rights)]
+    return np.einsum(left, lefts, right, rights, [*batch[0], *free])

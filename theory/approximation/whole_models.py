@@ -1,12 +1,14 @@
 """`approximate`: a network for each g, and Lemma 6 for the error of the model that they make."""
 
-from collections.abc import Container, Mapping
+from collections.abc import Callable, Container, Iterator, Mapping
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
 from ..hypotheses import require_probabilities
-from ..models.hierarchy import Combiner, HierarchicalModel
+from ..models.general import CombinedModel, Model
+from ..models.hierarchy import HierarchicalModel
 from ..models.relu import ReluNetwork
 from . import arithmetic
 from .arithmetic import NoGuarantee, Value
@@ -16,6 +18,9 @@ from .tracing import traced
 
 # Below this, float64's rounding would be a noticeable part of the error.
 LEAST_TOLERANCE = 1e-10
+
+# A g's identity and its number of arguments.
+Key = tuple[int, int]
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -28,7 +33,7 @@ class Approximation:
         unproved: For each g that had to be fitted, where it is and why.
     """
 
-    model: HierarchicalModel
+    model: HierarchicalModel | CombinedModel
     error: float
     unproved: tuple[str, ...]
 
@@ -48,8 +53,7 @@ class Approximation:
         return max(g.neurons for g in self._networks())
 
     def _networks(self) -> list[ReluNetwork]:
-        functions = (g for level in self.model.levels for g, _ in level)
-        return [g for g in functions if isinstance(g, ReluNetwork)]
+        return [g for g, _, _ in _functions(self.model) if isinstance(g, ReluNetwork)]
 
     def __repr__(self) -> str:
         kind = "guaranteed" if self.guaranteed else "measured"
@@ -59,15 +63,16 @@ class Approximation:
         )
 
 
-def approximate(model: HierarchicalModel, tolerance: float) -> Approximation:
+def approximate(model: HierarchicalModel | CombinedModel, tolerance: float) -> Approximation:
     """Lemmas 18 and 6: a model of ReLU networks that is within `tolerance` of this one.
 
     The error is guaranteed if every g is a formula, in NumPy or in JAX, of +, −, ·, /, constant
-    powers, abs, min, max, clip, exp, log, log1p, sin, cos, tanh, arctan, erf and the sigmoid. Any
-    other g is fitted to its values, and the error is then only measured.
+    powers, abs, min, max, clip, exp, log, log1p, sin, cos, tanh, arctan, erf and the sigmoid. It
+    may stack its arguments, and sum or multiply such arrays. Any other g is fitted to its values,
+    and the error is then only measured. The g of a `CombinedModel` counts as one more level.
 
     Raises:
-        HypothesisError: If a g leaves [0, 1] on [0, 1]⁴, against Definition 3.
+        HypothesisError: If a g leaves [0, 1] on the unit cube, against Definition 3.
         ValueError: If a g that has to be fitted cannot be fitted closely enough.
 
     Examples:
@@ -76,22 +81,19 @@ def approximate(model: HierarchicalModel, tolerance: float) -> Approximation:
         >>> close.guaranteed, close.error <= 1e-3
         (True, True)
     """
-    if not isinstance(model, HierarchicalModel):
-        raise TypeError(f"Lemma 6 is about a HierarchicalModel, got a {type(model).__name__}")
     if not LEAST_TOLERANCE <= tolerance < np.inf:
         raise ValueError(f"tolerance must be a number from {LEAST_TOLERANCE:g} up, got {tolerance}")
-    functions: dict[int, _Function] = {}
-    for r, level in enumerate(model.levels, 1):
-        for s, (g, _) in enumerate(level):
-            if id(g) not in functions:
-                functions[id(g)] = _Function(g, f"feature {s} of level {r}")
+    functions: dict[Key, _Function] = {}
+    for g, arity, place in _functions(model):
+        if (id(g), arity) not in functions:
+            functions[id(g), arity] = _Function(g, arity, place)
 
     precisions = dict.fromkeys(functions, tolerance)
     values = {key: function.within(tolerance) for key, function in functions.items()}
     while (error := _model_error(model, values, values)) > tolerance:
         # Each level has an equal share of the tolerance, so some g is over its share.
         for key, function in functions.items():
-            excess = _model_error(model, values, [key]) * model.level / tolerance
+            excess = _model_error(model, values, [key]) * _levels(model) / tolerance
             if excess > 0.999:  # not 1, which rounding could leave every g just short of
                 precisions[key] /= min(max(excess, 1.25), 4)
                 if precisions[key] < LEAST_TOLERANCE**2:
@@ -103,34 +105,63 @@ def approximate(model: HierarchicalModel, tolerance: float) -> Approximation:
 
     networks = {key: functions[key].network(value) for key, value in values.items()}
     unproved = tuple(each.unproved for each in functions.values() if each.unproved)
-    return Approximation(model.map_functions(lambda g: networks[id(g)]), error, unproved)
+    return Approximation(_with_networks(model, networks), error, unproved)
 
 
-def _model_error(
-    model: HierarchicalModel, values: Mapping[int, Value], counted: Container[int]
-) -> float:
+def _functions(model: Model, within: str = "") -> Iterator[tuple[Callable[..., Any], int, str]]:
+    """Each g, with its number of arguments and words for where it is."""
+    if isinstance(model, CombinedModel):
+        for index, part in enumerate(model.models):
+            yield from _functions(part, f" of model {index}{within}")
+        yield model.g, len(model.models), f"the combining g{within}"
+    elif isinstance(model, HierarchicalModel):
+        for r, level in enumerate(model.levels, 1):
+            for s, (g, _) in enumerate(level):
+                yield g, 4, f"feature {s} of level {r}{within}"
+    else:
+        raise TypeError(
+            f"Lemma 6 takes a HierarchicalModel or a CombinedModel, got a {type(model).__name__}"
+        )
+
+
+def _levels(model: Any) -> int:
+    return 1 + max(map(_levels, model.models)) if isinstance(model, CombinedModel) else model.level
+
+
+def _with_networks(model: Any, networks: Mapping[Key, ReluNetwork]) -> Any:
+    if isinstance(model, CombinedModel):
+        parts = [_with_networks(part, networks) for part in model.models]
+        return CombinedModel(networks[id(model.g), len(parts)], parts)
+    return model.map_functions(lambda g: networks[id(g), 4])
+
+
+def _model_error(model: Any, values: Mapping[Key, Value], counted: Container[Key]) -> float:
     """Lemma 6's induction, with each g's own Lipschitz constant and the errors of those counted.
 
     Max-pooling adds no error, and each network is clipped to [0, 1], where the constants hold.
     """
+
+    def after(g: Callable[..., Any], errors: list[float]) -> float:
+        key, inherited = (id(g), len(errors)), max(errors)
+        own = values[key].error if key in counted else 0
+        return own + (values[key].lipschitz * inherited if inherited else 0)
+
+    if isinstance(model, CombinedModel):
+        return after(model.g, [_model_error(part, values, counted) for part in model.models])
     errors = [0.0]
     for level in model.levels:
-        below, errors = errors, []
-        for g, inputs in level:
-            value, inherited = values[id(g)], max(below[c] for c in inputs)
-            own = value.error if id(g) in counted else 0
-            errors.append(own + (value.lipschitz * inherited if inherited else 0))
+        errors = [after(g, [errors[c] for c in inputs]) for g, inputs in level]
     return errors[0]
 
 
 class _Function:
     """One g. It is read as a formula if it can be, and otherwise fitted ever more closely."""
 
-    def __init__(self, g: Combiner, place: str) -> None:
-        self.g, self.place, self.unproved = g, place, ""
-        values = values_at(g, probe_points())
-        require_probabilities(values, f"on [0, 1]⁴ the values of {place}", "clip it to [0, 1]")
-        self.closer_fits, self.fit = fits(g), Value(arithmetic.ZERO, 0, 1, error=np.inf)
+    def __init__(self, g: Callable[..., Any], arity: int, place: str) -> None:
+        self.g, self.arity, self.place, self.unproved = g, arity, place, ""
+        values = values_at(g, probe_points(arity))
+        require_probabilities(values, f"on the unit cube the values of {place}", "clip it")
+        self.closer_fits, self.fit = fits(g, arity), Value(arithmetic.ZERO, 0, 1, error=np.inf)
 
     def within(self, precision: float) -> Value:
         if not self.unproved:
@@ -148,12 +179,12 @@ class _Function:
         return self.fit
 
     def network(self, value: Value) -> ReluNetwork:
-        return self.g if isinstance(self.g, ReluNetwork) else laid_out(value.form)
+        return self.g if isinstance(self.g, ReluNetwork) else laid_out(value.form, self.arity)
 
     def _from_formula(self, precision: float) -> Value:
-        value = arithmetic.minimum(traced(self.g, precision), arithmetic.constant(1))
+        value = arithmetic.minimum(traced(self.g, self.arity, precision), arithmetic.constant(1))
         # Code can act otherwise on arrays than on the symbols that it was read with.
-        points = probe_points()[::64]
+        points = probe_points(self.arity)[::64]
         found = np.abs(values_at(self.network(value), points) - values_at(self.g, points)).max()
         if found > value.error + 1e-5:
             raise NoGuarantee("its values are not those of the formula that was read")

@@ -3,9 +3,9 @@
 from bisect import bisect_left
 from collections.abc import Sequence
 from math import e, log, log2, prod
-from typing import NamedTuple, assert_never
+from typing import NamedTuple
 
-from poolcnn import FAMILIES, AveragePool, MaxPool, PoolCNN, Subsample
+from poolcnn import FAMILIES, PoolCNN, Subsample
 from poolcnn.checks import whole
 from poolcnn.layers.grids import pooled_shape
 
@@ -87,10 +87,10 @@ def layer_polynomials(model: PoolCNN, channels: int) -> list[Polynomials]:
             "Lemma 14 is about real functions of images of one size, but the class has "
             f"image_shape={shape} and outputs={model.outputs}; set a shape and outputs=None"
         )
-    if model.family not in FAMILIES or model.reduction != "max":
+    if model.family not in FAMILIES or model.reduction != "max" or model.head:
         raise HypothesisError(
-            f"Lemma 14 is about the paper's classes, but this one has family={model.family!r} and "
-            f"reduction={model.reduction!r}"
+            f"Lemma 14 is about the paper's classes, but this one has family={model.family!r}, "
+            f"reduction={model.reduction!r} and head={model.head}"
         )
     if model.family == "max-pool":
         model, _ = enclosing_classes(model)
@@ -104,10 +104,8 @@ def layer_polynomials(model: PoolCNN, channels: int) -> list[Polynomials]:
                 channels = width
             case Subsample():  # Lemma 13 b: it adds no polynomial
                 shape = pooled_shape(shape, step.size)
-            case MaxPool() | AveragePool():
-                raise HypothesisError(f"Lemma 13 counts no sign patterns for {step}")
             case _:
-                assert_never(step)
+                raise HypothesisError(f"Lemma 13 counts no sign patterns for {step}")
     degree, weights = len(layers) + 1, weights + channels
     comparisons = prod(model.bounds or shape) ** 2
     return [*layers, Polynomials(comparisons, degree, weights), Polynomials(1, degree, weights + 1)]

@@ -136,7 +136,7 @@ class Case:
         results = {"the NumPy reference": reference_values(net, images)}
         if self.compiled:
             with jax.enable_x64(self.arithmetic.dtype is np.float64):
-                values = net(images) if net.bounds else net.score_map(images)
+                values = net(images) if net.bounds or net.head else net.score_map(images)
                 results["the forward pass"] = np.asarray(values)
         return max(self._difference(expected, *result) for result in results.items())
 
@@ -159,7 +159,8 @@ class Case:
 
 
 def reference_values(net: Network, images: np.ndarray) -> np.ndarray:
-    """What a case compares: a network's outputs, or its whole score map if it has no bounds."""
+    """What a case compares: a network's outputs, or without bounds and head its score map."""
     layers, weights, bounds = net.to_layers()
-    features = reference.features(layers, images)
-    return reference.global_max(features, weights, bounds) if bounds else features @ weights
+    if bounds or net.head:
+        return reference.forward(layers, weights, bounds, images, head=net.head)
+    return reference.features(layers, images) @ weights

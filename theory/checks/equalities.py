@@ -2,10 +2,11 @@
 
 from collections.abc import Hashable
 from math import ceil, log2
+from typing import get_args
 
 import numpy as np
 
-from poolcnn import Network, Subsample
+from poolcnn import Network, PoolCNN, Subsample
 
 from .. import reference
 from ..constructions.classes import belongs_to, enclosing_classes, network_class, network_layout
@@ -16,9 +17,11 @@ from ..constructions.rewrites import (
     Construction,
     defer_subsampling,
     replace_max_pooling,
+    rewrite,
     write_out_filters,
 )
 from ..constructions.weights import width
+from ..models.general import CombinedModel
 from ..models.hierarchy import HierarchicalModel, corner_values, random_model
 from .case import Case, Outcome, Size, require
 from .generators import (
@@ -88,7 +91,17 @@ def subsampling_moves_to_the_end(case: Case) -> Outcome:
 
 def families_are_nested(case: Case, construction: Construction) -> Outcome:
     """Lemma 5: a network of F₁ is rewritten to F₂ and to F₃, with the stated sizes."""
-    model = pick_class(case, "max-pool")
+    return _rewritten(case, pick_class(case, "max-pool"), construction)
+
+
+def families_with_heads_are_nested(case: Case) -> Outcome:
+    """Lemma 5, in both forms, for Remark 1's networks: several maxima under a dense head."""
+    head = [case.pick(1, 4) for _ in range(case.pick(1, 3))]
+    model = pick_class(case, "max-pool").clone(head=head)
+    return _rewritten(case, model, case.one_of(get_args(Construction)))
+
+
+def _rewritten(case: Case, model: PoolCNN, construction: Construction) -> Outcome:
     net, images, expected = live_network(case, model)
     strided = replace_max_pooling(net, construction)
     dilated = defer_subsampling(strided)
@@ -122,6 +135,33 @@ def network_equals_model(case: Case) -> Outcome:
     stated = Size(level * b * (len(hidden) + 1), 2 * b + max(hidden, default=0))
     require(_size(net) == stated, f"the network has {_size(net)}, not {stated}")
     return _outcome(case.agreement(expected, net, images), net)
+
+
+def network_equals_combined_model(case: Case) -> Outcome:
+    """Lemma 7 for Remark 1's models, on or off condition (18), and Lemmas 1 and 3 on the result."""
+    wirings = [pick_hierarchy(case, highest=3) for _ in range(case.pick(1, 3))]
+    least = max(2 ** (len(pools) + 1) for _, pools in wirings)
+    shape, nested = case.shape(least, least + 9), case.pick(0, len(wirings) - 1)
+    hidden = [case.pick(1, 3) for _ in range(case.pick(0, 1))]
+
+    def combined(parts: list, images: np.ndarray) -> CombinedModel:
+        return CombinedModel(live_function(case, hidden, [m.eta(images) for m in parts]), parts)
+
+    def draw() -> tuple[tuple[CombinedModel, np.ndarray], np.ndarray]:
+        images = case.images(*shape)
+        parts: list = [
+            live_model(case, random_model(*each, case.rng), hidden, images) for each in wirings
+        ]
+        if nested:
+            parts[:nested] = [combined(parts[:nested], images)]
+        model = combined(parts, images)
+        return (model, images), model.eta(images)
+
+    (model, images), expected = case.varying(draw)
+    net = compile_model(model, shape)
+    require(network_class(net), "the network is in none of the families")
+    results = net, rewrite(net, "late-subsample")
+    return _outcome(max(case.agreement(expected, each, images) for each in results), net)
 
 
 def _size(net: Network) -> Size:

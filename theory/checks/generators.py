@@ -52,6 +52,12 @@ def live_network(case: Case, model: PoolCNN) -> tuple[Network, np.ndarray, np.nd
             layers.append(layer)
         weights = case.weights(*template.output_weights.shape)
         net = replace(template, layers=tuple(layers), output_weights=weights)
+        x, head = reference.global_max(x, weights, net.bounds), []
+        for dense, _ in template.head:
+            weights = case.weights(*dense.shape)
+            head.append((weights, case.bias(x @ weights)))
+            x = np.maximum(x @ weights + head[-1][1], 0)
+        net = replace(net, head=tuple(head))
         return (net, images), reference_values(net, images)
 
     (net, images), expected = case.varying(draw)

@@ -13,11 +13,21 @@ from .case import ARITHMETICS, Arithmetic, Case, CheckFailed, Outcome
 
 
 class Check(NamedTuple):
-    """A lemma as a function that raises `CheckFailed` on a case where it does not hold."""
+    """A lemma as a function that raises `CheckFailed` on a case where it does not hold.
+
+    Attributes:
+        part: Says what is checked, where that is not the whole lemma.
+    """
 
     name: str
     verify: Callable[[Case], Outcome]
     builds_network: bool = True
+    part: str = ""
+
+    @property
+    def title(self) -> str:
+        """The name, and the part that is checked."""
+        return f"{self.name}, {self.part}" if self.part else self.name
 
 
 CHECKS = (
@@ -28,8 +38,10 @@ CHECKS = (
     Check("4", inequalities.two_subsamplings_are_one, builds_network=False),
     Check("5, paper", partial(equalities.families_are_nested, construction="paper")),
     Check("5, lean", partial(equalities.families_are_nested, construction="lean")),
+    Check("5, with a head", equalities.families_with_heads_are_nested),
     Check("6", inequalities.errors_in_g_stay_bounded, builds_network=False),
     Check("7", equalities.network_equals_model),
+    Check("7, combined", equalities.network_equals_combined_model),
     Check("8", inequalities.no_window_is_cut, builds_network=False),
     Check("10", counting.pseudo_dimension_is_a_vc_dimension, builds_network=False),
     Check("11", counting.layers_merge_into_one, builds_network=False),
@@ -37,8 +49,8 @@ CHECKS = (
     Check("13", counting.layers_are_polynomials, builds_network=False),
     Check("15", counting.powers_of_two_win, builds_network=False),
     Check("16", inequalities.plug_in_risk_is_bounded, builds_network=False),
-    Check("17", estimates.truncation_does_no_harm, builds_network=False),
-    Check("18", estimates.smooth_models_are_approximated, builds_network=False),
+    Check("17", estimates.truncation_does_no_harm, builds_network=False, part="truncation only"),
+    Check("18", estimates.smooth_models_are_approximated, builds_network=False, part="error only"),
 )
 
 

@@ -23,7 +23,9 @@ LEGEND = (
     "Distinct: different architectures, whatever their weights and image size.\n"
     "Difference: relative to the largest output; exact / float64 / float32 arithmetic.\n"
     "Slack: the share of a bound that was not used.\n"
-    "Before, After: convolutions × channels in the largest case."
+    "Before, After: convolutions × channels in the largest case.\n"
+    "17: only that truncation does no harm. Its bound on the error has an unknown constant.\n"
+    "18: only that `approximate` keeps its stated error, not the lemma's rate or its networks."
 )
 
 
@@ -35,7 +37,7 @@ def report_table(reports: Iterable[Report]) -> Table:
         sizes = [(o.after, o.before or ()) for o in outcomes if o.after]
         after, before = max(sizes, default=((), ()))
         table.add_row(
-            report.check.name,
+            report.check.title,
             f"{len(outcomes) + bool(report.failure):,}",
             f"{report.compiled:,}",
             f"{len({outcome.architecture for outcome in outcomes}):,}",

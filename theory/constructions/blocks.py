@@ -1,13 +1,14 @@
 """A network's layers, read as the paper's blocks."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from math import gcd
-from typing import NamedTuple, assert_never
+from typing import NamedTuple
 
-from poolcnn import Conv, Network
+from poolcnn import Conv, Layer, Network
 from poolcnn.layers.kinds import Pooling
 from poolcnn.networks.network import check_network
 
+from ..hypotheses import HypothesisError
 from .weights import width
 
 
@@ -18,24 +19,31 @@ class Block(NamedTuple):
     pool: Pooling | None
 
 
-def read_blocks(net: Network) -> list[Block]:
-    """Split a network into the deepest blocks of one depth that it allows.
-
-    Depth 1 always works. A pooling with no convolution before it gets a block without any.
-    """
-    check_network(net)
+def read_runs(layers: Iterable[Layer]) -> list[Block]:
+    """The convolutions before each pooling, and those after the last, whatever their sizes."""
     runs: list[Block] = []
     convs: list[Conv] = []
-    for layer in net.layers:
+    for layer in layers:
         if isinstance(layer, Conv):
             convs.append(layer)
         elif isinstance(layer, Pooling):
             runs.append(Block(convs, layer))
             convs = []
         else:
-            assert_never(layer)
-    if convs:
-        runs.append(Block(convs, None))
+            raise HypothesisError(
+                "the paper's blocks hold convolutions with a ReLU, but the network has a "
+                f"{layer.label}; use the lean construction"
+            )
+    return [*runs, Block(convs, None)]
+
+
+def read_blocks(net: Network) -> list[Block]:
+    """Split a network into the deepest blocks of one depth that it allows.
+
+    Depth 1 always works. A pooling with no convolution before it gets a block without any.
+    """
+    check_network(net)
+    runs = [run for run in read_runs(net.layers) if run.convs or run.pool]
 
     # A block must end wherever a run does, and wherever the filter size or the width changes.
     ends = [len(run.convs) for run in runs] + [

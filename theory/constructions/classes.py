@@ -7,8 +7,8 @@ from itertools import accumulate
 from operator import mul
 from typing import get_args
 
-from poolcnn import Conv, Network, PoolCNN
-from poolcnn.layers.kinds import Pooling
+from poolcnn import AveragePool, Conv, Layer, MaxPool, Network, PoolCNN, Subsample
+from poolcnn.layers.head import head_widths
 from poolcnn.networks.families import Family, pooled_blocks, poolings
 from poolcnn.networks.network import check_network
 
@@ -16,8 +16,8 @@ from ..hypotheses import HypothesisError
 from .blocks import conv_sizes, read_blocks
 from .maximum import least_filter, window_offsets
 
-# A convolution's (M, k), or a pooling.
-Step = tuple[int, int] | Pooling
+# A convolution's (M, k), or any other layer.
+Step = tuple[int, int] | Layer
 
 
 def class_layout(model: PoolCNN) -> list[Step]:
@@ -37,16 +37,14 @@ def network_layout(net: Network) -> list[Step]:
     return [
         conv_sizes(layer) if isinstance(layer, Conv) else layer
         for layer in net.layers
-        if isinstance(layer, Conv) or layer.size > 1
+        if not (isinstance(layer, MaxPool | AveragePool | Subsample) and layer.size == 1)
     ]
 
 
 def belongs_to(net: Network, model: PoolCNN) -> bool:
-    """Whether a network has exactly the layers, the bounds and the reduction of a class."""
-    return network_layout(net) == class_layout(model) and (net.bounds, net.reduction) == (
-        model.bounds,
-        model.reduction,
-    )
+    """Whether a network has exactly the layers, bounds, reduction and head of a class."""
+    own = network_layout(net), net.bounds, net.reduction, head_widths(net.head)
+    return own == (class_layout(model), model.bounds, model.reduction, model.head)
 
 
 def network_class(net: Network) -> PoolCNN | None:
@@ -56,11 +54,14 @@ def network_class(net: Network) -> PoolCNN | None:
     Where the layers can be grouped in several ways, it has the deepest blocks. Blocks with no
     pooling between them count as having one of size 1.
     """
-    blocks = read_blocks(net)
+    try:
+        blocks = read_blocks(net)
+    except HypothesisError:
+        return None
     if not blocks or not all(block.convs for block in blocks):
         return None
     filters, channels = zip(*(conv_sizes(block.convs[0]) for block in blocks), strict=True)
-    outputs = net.output_weights.shape[1] if net.output_weights.ndim == 2 else None
+    outputs = next(iter(net.output_shape), None)
     models = [
         PoolCNN(
             family,
@@ -75,6 +76,7 @@ def network_class(net: Network) -> PoolCNN | None:
             net.image_shape,
             outputs,
             reduction=net.reduction,
+            head=head_widths(net.head),
         )
         for family in get_args(Family)
     ]

@@ -41,6 +41,7 @@ def embed_network(
             f"inputs={inputs} must be four channels and target={target} one, "
             f"each from 0 to {channels - 1}"
         )
+    g.require_inputs(4)
     size = max(whole("filter_size", filter_size), whole("offset", offset) + 1)
     total = channels + g.neurons
 

@@ -3,15 +3,21 @@
 Both forms need a non-negative input: a passes a ReLU, and the zeros beyond the border must lose.
 """
 
+from dataclasses import replace
+from typing import TypeVar
+
 import numpy as np
 
 from poolcnn import Conv
 from poolcnn.checks import whole
+from poolcnn.layers.kinds import Filter
 
 from ..models.relu import ReluNetwork
 from .doubling import maximum_of_two, window_offsets
 from .embedding import embed_network
 from .weights import fill_block
+
+AnyFilter = TypeVar("AnyFilter", bound=Filter)
 
 # The first layer holds max(a, b) and max(c, d) as sums of two neurons, the second their maximum.
 MAX_OF_FOUR = ReluNetwork(
@@ -77,6 +83,6 @@ def lean_max_block(channels: int, size: int) -> list[Conv]:
     return block
 
 
-def read_halves(conv: Conv) -> Conv:
+def read_halves(conv: AnyFilter) -> AnyFilter:
     """The layer that gives on two halves of channels what `conv` gives on their sum."""
-    return Conv(np.tile(np.asarray(conv.kernel), (1, 1, 2, 1)), conv.bias, conv.dilation)
+    return replace(conv, kernel=np.tile(np.asarray(conv.kernel), (1, 1, 2, 1)))

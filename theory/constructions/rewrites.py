@@ -2,15 +2,15 @@
 
 from collections.abc import Iterable
 from dataclasses import replace
-from itertools import takewhile
-from typing import Literal, assert_never, get_args
+from typing import Literal, get_args
 
 import jax
 import numpy as np
 
 from poolcnn import AveragePool, Conv, Layer, MaxPool, Network, Subsample
 from poolcnn.checks import one_of
-from poolcnn.layers.kinds import Pooling
+from poolcnn.layers.base import non_negative_inputs
+from poolcnn.layers.kinds import Filter, Pooling
 from poolcnn.networks.network import check_network
 
 from ..hypotheses import HypothesisError
@@ -31,7 +31,7 @@ def replace_max_pooling(net: Network, construction: Construction = "lean") -> Ne
             "paper" adds the paper's 3·m·k layers, and pads every block to Lemma 5's sizes.
 
     Raises:
-        HypothesisError: If a max-pooling reads the image itself, which may be negative.
+        HypothesisError: If a max-pooling reads what may be negative, such as the image itself.
 
     Examples:
         >>> layers = [("conv", np.ones((1, 1, 1, 1)), np.zeros(1)), ("max", 2)]
@@ -57,7 +57,7 @@ def replace_average_pooling(net: Network) -> Network:
     outputs agree up to rounding.
 
     Raises:
-        HypothesisError: If an average pooling reads the image itself, which may be negative.
+        HypothesisError: If an average pooling reads what may be negative, such as the image.
 
     Examples:
         >>> layers = [("conv", np.ones((1, 1, 1, 1)), np.zeros(1)), ("avg", 2)]
@@ -78,10 +78,8 @@ def replace_average_pooling(net: Network) -> Network:
             case AveragePool(size):
                 kernel = np.tile(np.eye(channels) / size**2, (size, size, 1, 1))
                 layers += [Conv(kernel, np.zeros(channels)), Subsample(size)]
-            case Conv() | MaxPool() | Subsample():
-                layers.append(layer)
             case _:
-                assert_never(layer)
+                layers.append(layer)
     return _with_layers(net, layers, np.asarray(net.output_weights))
 
 
@@ -89,7 +87,7 @@ def defer_subsampling(net: Network) -> Network:
     """Lemmas 3 and 4: the same function, with dilated filters and one subsampling at the end.
 
     Raises:
-        HypothesisError: If the network has a max-pooling or an average pooling.
+        HypothesisError: If the network pools in any other way.
 
     Examples:
         >>> model = poolcnn.PoolCNN.for_level("subsample", 3, channels=2, image_shape=(31, 31))
@@ -99,26 +97,27 @@ def defer_subsampling(net: Network) -> Network:
     """
     check_network(net)
     stride = 1
-    convs = []
+    layers: list[Layer] = []
     for layer in net.layers:
         match layer:
-            case Conv():
-                convs.append(replace(layer, dilation=layer.dilation * stride))
+            case Filter():
+                layers.append(replace(layer, dilation=layer.dilation * stride))
             case Subsample() | MaxPool(1) | AveragePool(1):
                 stride *= layer.size
-            case MaxPool() | AveragePool():
+            case Layer(window=1, stride=1):  # it reads each position by itself
+                layers.append(layer)
+            case _:
                 raise HypothesisError(
                     "Lemma 3 moves subsamplings past convolutions only, but the network has a "
-                    f"{layer}; apply theory.replace_max_pooling or replace_average_pooling first"
+                    f"{layer.label}; theory.replace_max_pooling and replace_average_pooling "
+                    "remove those two kinds"
                 )
-            case _:
-                assert_never(layer)
-    return replace(net, layers=(*convs, Subsample(stride)))
+    return replace(net, layers=(*layers, Subsample(stride)))
 
 
 def write_out_filters(net: Network) -> Network:
     """The same network with the paper's dense filters: each dilation written out as zeros."""
-    return Network.from_layers(*net.to_layers(), net.image_shape, net.reduction)
+    return Network.from_layers(*net.to_layers(), net.image_shape, net.reduction, net.head)
 
 
 def rewrite(net: Network, family: Target, construction: Construction = "lean") -> Network:
@@ -129,12 +128,14 @@ def rewrite(net: Network, family: Target, construction: Construction = "lean") -
 
 
 def _require_relu_before(kind: type, net: Network, complaint: str) -> None:
-    leading = takewhile(lambda layer: not isinstance(layer, Conv), net.layers)
-    if any(isinstance(layer, kind) for layer in leading):
-        raise HypothesisError(
-            f"{complaint} comes before the first ReLU; if no pixel is negative, put "
-            f"theory.carry_layer({net.in_channels}) in front of the layers"
-        )
+    channels = net.in_channels
+    for index, non_negative in enumerate(non_negative_inputs(net.layers)):
+        if isinstance(net.layers[index], kind) and not non_negative:
+            raise HypothesisError(
+                f"{complaint}, layers[{index}], follows no ReLU; if its input is never negative, "
+                f"put theory.carry_layer({channels}) in front of it"
+            )
+        channels = net.layers[index].channels_after(channels) or 0
 
 
 def _lean_form(net: Network) -> Network:
@@ -142,9 +143,9 @@ def _lean_form(net: Network) -> Network:
     channels, in_halves = net.in_channels, False
     for layer in net.layers:
         match layer:
-            case Conv():
+            case Filter():
                 layers.append(read_halves(layer) if in_halves else layer)
-                channels, in_halves = width(layer), False
+                in_halves = False
             case MaxPool(1):
                 layers.append(Subsample(1))
             case MaxPool(size):
@@ -153,8 +154,10 @@ def _lean_form(net: Network) -> Network:
                 in_halves = True
             case Subsample() | AveragePool():  # these are linear, so they can act on each half
                 layers.append(layer)
-            case _:
-                assert_never(layer)
+            case _:  # any other kind gets the values themselves
+                layers += [read_halves(carry_layer(channels)), layer] if in_halves else [layer]
+                in_halves = False
+        channels = layer.channels_after(channels) or 0
     if in_halves:  # no convolution follows that could add the halves
         layers.append(read_halves(carry_layer(channels)))
     return _with_layers(net, layers, np.asarray(net.output_weights))
@@ -192,10 +195,8 @@ def _window_and_remainder(pool: Pooling | None) -> tuple[int, list[Layer]]:
             return 1, []
         case MaxPool(size):
             return size, [Subsample(size)]
-        case Subsample() | AveragePool():
-            return 1, [pool]
         case _:
-            assert_never(pool)
+            return 1, [pool]
 
 
 def _with_layers(net: Network, layers: Iterable[Layer], output_weights: np.ndarray) -> Network:

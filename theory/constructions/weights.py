@@ -5,9 +5,10 @@ from collections.abc import Sequence
 import numpy as np
 
 from poolcnn import Conv
+from poolcnn.layers.kinds import Filter
 
 
-def width(conv: Conv) -> int:
+def width(conv: Filter) -> int:
     """The number of channels that a layer writes."""
     return len(conv.bias)
 

@@ -18,6 +18,7 @@ from .trials import check_tensor_sizes, random_inputs, trial_shapes, windows_fit
 
 TOLERANCE = 1e-4  # as a share of an output's largest entry
 FLOAT16_TOLERANCE = 1e-2  # ten times the rounding error of one float16 operation
+ROUNDING_STEPS = 16  # of 3e-8 each in float32
 _ENOUGH_SHAPES = 2
 
 
@@ -111,12 +112,15 @@ def _has_nan(array: np.ndarray) -> bool:
 
 
 def _difference(name: str, expected: Any, actual: Any, tolerance: float) -> float:
-    """By what share of its largest entry an output differs, if that is within `tolerance`."""
+    """By what share of its largest entry an output differs, if within `tolerance` or rounding."""
     old, new = list(_arrays(expected)), list(_arrays(actual))
-    share = np.inf
+    share, agrees = np.inf, False
     if [array.shape for array in old] == [array.shape for array in new]:
-        share = max(map(_share, old, new), default=0.0)
-    if share > tolerance:
+        shares = list(map(_share, old, new))
+        pairs = zip(shares, old, new, strict=True)
+        agrees = all(share <= tolerance or _is_rounding(*pair) for share, *pair in pairs)
+        share = max(shares, default=0.0)
+    if not agrees:
         amount = f"by {share:.1e} of its largest entry" if np.isfinite(share) else "outright"
         raise HypothesisError(
             f"the rewrite changes the output {name!r} {amount} on random inputs, where "
@@ -124,6 +128,19 @@ def _difference(name: str, expected: Any, actual: Any, tolerance: float) -> floa
             "tests pooled values for equality, or pools infinite or huge ones"
         )
     return share
+
+
+def _is_rounding(old: np.ndarray, new: np.ndarray) -> bool:
+    """Whether two outputs were rounded as numbers near 1 are, and differ by only a few such steps.
+
+    A saturated sigmoid is computed as ½ plus something near −½. However small it is, it moves in
+    the steps of ½, so a share of its largest entry says little. A small output that has finer steps
+    than those gets no allowance.
+    """
+    if old.dtype.kind != "f" or not (np.abs([old, new]) <= 1).all():
+        return False
+    steps = np.array([old, new], float) / (float(np.finfo(old.dtype).epsneg) / 2)
+    return bool((steps % 1 == 0).all() and (np.abs(steps[0] - steps[1]) <= ROUNDING_STEPS).all())
 
 
 def _share(old: np.ndarray, new: np.ndarray) -> float:

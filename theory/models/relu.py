@@ -1,4 +1,4 @@
-"""Feedforward ReLU networks of four inputs: the g's that Lemmas 2 and 7 can embed."""
+"""Feedforward ReLU networks: the g's that Lemmas 2 and 7 can embed."""
 
 from collections.abc import Iterable
 from typing import Any
@@ -8,22 +8,25 @@ from numpy.typing import ArrayLike
 
 
 class ReluNetwork:
-    """σ(g), for a ReLU network g: ℝ⁴ → ℝ. It acts on each entry of four NumPy or JAX arrays.
+    """σ(g), for a ReLU network g: ℝᵏ → ℝ. It acts on each entry of k NumPy or JAX arrays.
+
+    A `Feature` takes one with k = 4, and a `CombinedModel` one with an input for each model.
 
     Args:
-        layers: Pairs of weights (inputs, outputs) and biases (outputs,), from 4 inputs to 1
+        layers: Pairs of weights (inputs, outputs) and biases (outputs,), from k inputs to 1
             output. A ReLU follows each of them, the last too, as in the paper's equation (33).
     """
 
     def __init__(self, layers: Iterable[tuple[ArrayLike, ArrayLike]]) -> None:
         self.layers = [(np.array(w, dtype=float), np.array(b, dtype=float)) for w, b in layers]
         shapes = [(weights.shape, bias.shape) for weights, bias in self.layers]
-        widths = [4, *(bias.size for _, bias in self.layers)]
+        self.inputs = shapes[0][0][0] if shapes and shapes[0][0] else 0
+        widths = [self.inputs, *(bias.size for _, bias in self.layers)]
         chained = [((widths[i], width), (width,)) for i, width in enumerate(widths[1:])]
         if shapes != chained or widths[-1] != 1:
             raise ValueError(
-                f"layers of shapes {shapes} do not lead from 4 inputs to 1 output; "
-                "with one hidden layer of r neurons they are [((4, r), (r,)), ((r, 1), (1,))]"
+                f"layers of shapes {shapes} do not lead from k inputs to 1 output; "
+                "with one hidden layer of r neurons they are [((k, r), (r,)), ((r, 1), (1,))]"
             )
 
     @property
@@ -36,10 +39,16 @@ class ReluNetwork:
         """r, the width of the widest hidden layer."""
         return max((len(bias) for _, bias in self.layers[:-1]), default=0)
 
-    def __call__(self, a: Any, b: Any, c: Any, d: Any) -> Any:
-        """σ(g(a, b, c, d)), entry by entry."""
+    def require_inputs(self, count: int) -> None:
+        """Raise a ValueError unless g takes this many arguments."""
+        if self.inputs != count:
+            raise ValueError(f"the ReluNetwork has {self.inputs} inputs, but is given {count}")
+
+    def __call__(self, *arguments: Any) -> Any:
+        """σ(g(…)), entry by entry."""
+        self.require_inputs(len(arguments))
         # Scalar products suit both kinds of array, and no accelerator lowers their precision.
-        values, zero = [a, b, c, d], 0 * a
+        values, zero = list(arguments), 0 * arguments[0]
         for weights, biases in self.layers:
             values = [
                 sum((w * x for w, x in zip(column, values, strict=True) if w), zero + bias).clip(0)
