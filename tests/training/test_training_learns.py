@@ -238,7 +238,7 @@ assert all(history.loss[-1] < history.loss[0] for _, history in results)
 
 
 def test_batches_cover_each_epoch_however_they_are_drawn():
-    recipe = Recipe(batch_size=4, shift=2, mirror=True)
+    recipe = Recipe(batch_size=4, shift=2, mirror=True, exposure=2)
     whole, pieces = (Batches(np.arange(10), None, recipe, 0) for _ in range(2))
     draws = whole.draw(50)
     for field, *parts in zip(draws, *(pieces.draw(steps) for steps in (1, 7, 42)), strict=True):
@@ -257,7 +257,7 @@ def test_the_pixels_of_an_assembled_batch():
     pixels = np.arange(24, dtype=np.uint8).reshape(2, 3, 4)
     sample = Sample.of(pixels, [5, 6], scale=np.array([1, 2]), offset=np.array([0, -24]))
     rows, columns = np.array([[0, 0], [1, 0], [0, 1]]), np.array([[0, 0], [-2, 0], [1, 1]])
-    images, targets = assemble(sample.stored, Draws(np.array([1, 0, 0]), rows, columns))
+    images, targets = assemble(sample.stored, Draws(np.array([1, 0, 0]), rows, columns, None))
     assert_array_equal(images[0], 2 * pixels[0])
     assert_array_equal(images[1], [[4, 4, 4, 5], [8, 8, 8, 9], [8, 8, 8, 9]])
     assert_array_equal(images[2], [[11, 11, 10, 9], [7, 7, 6, 5], [3, 3, 2, 1]])
