@@ -1,4 +1,4 @@
-"""Theorem 1, measured: excess risk against the sample size and against the image size."""
+"""Planted patterns: excess risk against the sample size and against the image size."""
 
 import dataclasses
 from collections.abc import Sequence
@@ -156,8 +156,8 @@ def main(argv: Sequence[str] | None = None) -> None:
 
     parts: list[str | Table] = [
         "A cell is the mean excess risk ± a 95% interval [finished runs]. The Bayes risk is 0.25, "
-        f"and guessing has an excess risk of {GUESSING}. For these Lipschitz models Theorem 1 "
-        f"promises a slope in n of −{theory.rate_exponent(1):.3f}, up to logarithms.",
+        f"and guessing has an excess risk of {GUESSING}. These models are small ReLU networks, so "
+        "the slopes are no test of Theorem 1's exponent; benchmarks.exponent is.",
         cost(records),
     ]
     names = [LEARNERS[key] for key in learners]
