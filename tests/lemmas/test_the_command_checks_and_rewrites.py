@@ -1,5 +1,6 @@
 import subprocess
 import sys
+from dataclasses import replace
 
 import numpy as np
 import pytest
@@ -67,13 +68,22 @@ def test_a_rewritten_file_predicts_as_the_trained_classifier(trained, tmp_path, 
     )
 
 
-def test_a_bare_network_is_rewritten_too(tmp_path):
-    net = poolcnn.PoolCNN("max-pool", 2, (2, 2), pools=(2,)).random_network(0)
+def test_a_classifier_refuses_a_head_that_it_would_ignore(trained):
+    with pytest.raises(ValueError, match="none can have a head"):
+        poolcnn.load(trained[0]).map_networks(
+            lambda net: replace(net, head=((np.eye(3), [0] * 3),))
+        )
+
+
+@pytest.mark.parametrize("head", [(), (2, 3)])
+def test_a_bare_network_is_rewritten_too(tmp_path, head):
+    net = poolcnn.PoolCNN("max-pool", 2, (2, 2), pools=(2,), head=head).random_network(0)
     poolcnn.save(net, tmp_path / "net")
     assert (
         run("rewrite", tmp_path / "net", "--to", "subsample", "-o", tmp_path / "out").exit_code == 0
     )
-    assert theory.network_class(poolcnn.load(tmp_path / "out")).family == "subsample"
+    found = theory.network_class(poolcnn.load(tmp_path / "out"))
+    assert (found.family, found.head) == ("subsample", head)
 
 
 @pytest.mark.parametrize(

@@ -1,5 +1,6 @@
 """`measure_risk`: draws samples, fits learners to them, and scores the fits against η."""
 
+import warnings
 from collections.abc import Callable, Collection, Mapping, Sequence
 from functools import partial
 from itertools import product
@@ -153,7 +154,9 @@ def _fitted_estimator(learner: BaseEstimator, sample: Sample, seed: int) -> _Fit
         return images if takes_images else images.reshape(len(images), -1)
 
     def answers(images: np.ndarray) -> _Answers:
-        decisions = estimator.predict(shaped(images))
+        with warnings.catch_warnings():  # test images are drawn just as the sample was
+            warnings.filterwarnings("ignore", ".* unlike the training images")
+            decisions = estimator.predict(shaped(images))
         if not is_classifier(estimator):
             return _Answers(decisions, decisions)
         if not hasattr(estimator, "predict_proba"):

@@ -30,6 +30,10 @@ class Member:
     augmentations: tuple[str, ...] = ()
     alarm: Link | None = None
 
+    def __post_init__(self) -> None:
+        if any(net.head for net in self.networks):
+            raise ValueError("a classifier reads its networks' score maps, so none can have a head")
+
     @property
     def shown_link(self) -> Link:
         """The link by which its windows compete with those of other members."""
