@@ -6,6 +6,7 @@ from .classifier.estimator import PoolCNNClassifier as PoolCNNClassifier
 from .classifier.fitting.selection import Selection as Selection
 from .classifier.inputs.images import read_image as read_image
 from .classifier.model.answers import Answer as Answer
+from .classifier.model.answers import UnlikeWarning as UnlikeWarning
 from .classifier.model.answers import locate as locate
 from .classifier.model.answers import locate_all as locate_all
 from .classifier.reports.evaluation import Evaluation as Evaluation

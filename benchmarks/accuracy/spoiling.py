@@ -5,7 +5,7 @@ from functools import partial
 from typing import Any
 
 import numpy as np
-from PIL import Image, ImageDraw, ImageFilter
+from PIL import Image, ImageChops, ImageDraw, ImageFilter
 
 IMAGES = 24  # for each change
 LEAST_CONTRAST = 50  # grey levels; a black hole in a black background is no plain defect
@@ -41,10 +41,10 @@ def _drawn(shape: str, picture: Image.Image, rng: np.random.Generator) -> Image.
             radius = size * rng.uniform(*(0.03, 0.06) if shape == "stain" else (0.012, 0.025))
             ImageDraw.Draw(mask).ellipse([*centre - radius, *centre + radius], 255)
             mask = mask.filter(ImageFilter.GaussianBlur(float(radius) / 5 * (shape == "stain")))
-            fill = picture.point(lambda value: value * 0.4 * (shape == "stain"))
+            fill = picture.point(lambda value: value * (0.4 if shape == "stain" else 0))
         changed = Image.composite(fill, picture, mask)
-        gaps = np.abs(np.subtract(changed.convert("L"), picture.convert("L"), dtype=float))
-        if np.average(gaps, weights=np.asarray(mask)) >= LEAST_CONTRAST:
+        gaps = np.asarray(ImageChops.difference(changed.convert("L"), picture.convert("L")))
+        if np.average(gaps, weights=np.asarray(mask, float)) >= LEAST_CONTRAST:
             break
     return changed
 

@@ -43,7 +43,7 @@ from .fitting.selection import Selection
 from .fitting.validation import Fit, Outcome
 from .inputs.loading import load_images
 from .inputs.preprocessing import Loaded, Preprocessing
-from .model.answers import normal_index, unlike
+from .model.answers import UnlikeWarning, normal_index, unlike
 from .model.focus import FocusCheck
 from .model.link import Link, probabilities
 from .model.member import Member
@@ -275,7 +275,7 @@ class PoolCNNClassifier(ClassifierMixin, BaseEstimator):
     def predict(self, X: Any) -> np.ndarray:
         """The label of each image: the likeliest class, unless `with_threshold` says otherwise.
 
-        It warns if any image is `unlike` those of the training.
+        It gives an `UnlikeWarning` if any image is `unlike` those of the training.
         """
         model = self.model_
         parts = [(model.decide(chunk), unlike(model, chunk)) for chunk in model.read(X)]
@@ -284,6 +284,7 @@ class PoolCNNClassifier(ClassifierMixin, BaseEstimator):
             warnings.warn(
                 f"{flags.sum():,} of {len(flags):,} images are unlike the training images, so "
                 f"their labels are only guesses: {some(np.flatnonzero(flags).tolist())}",
+                UnlikeWarning,
                 stacklevel=2,
             )
         return self.classes_[model.labels(probabilities(decisions))]

@@ -180,7 +180,7 @@ def fit(
         check_ending(output, MODEL)
     from .fitting import read_sources, run_fit
 
-    labelled = read_sources(data, label, group, samples, seed)
+    labelled = read_sources(data, samples, seed, label=label, group=group, normal=normal)
     run_fit(
         labelled,
         output,

@@ -131,7 +131,8 @@ def _evaluated(
     from ..classifier.data.sources import read_data
     from ..classifier.reports.evaluation import evaluate
 
-    data = read_data(source, label=label, group=group)
+    normal = None if model.normal is None else str(model.classes[model.normal])
+    data = read_data(source, label=label, group=group, normal=normal)
     note(*data.notes)
     if data.test:
         note(f"Scoring the test part of {source}.")

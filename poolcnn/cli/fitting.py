@@ -21,13 +21,13 @@ _SHAPES_TRAIN, _SHAPES_TEST = 200, 10_000
 
 
 def read_sources(
-    sources: list[Path] | None, label: str | None, group: str | None, samples: int | None, seed: int
+    sources: list[Path] | None, samples: int | None, seed: int, **names: Any
 ) -> Data:
     """The data that the arguments name."""
     if not sources:
         train, test = shapes(samples or _SHAPES_TRAIN, seed), shapes(_SHAPES_TEST, seed + 1)
         return Data(Labelled(*train), Labelled(*test))
-    data = read_data(*sources, label=label, group=group)
+    data = read_data(*sources, **names)
     if samples is None:
         return data
     if samples > len(data.train):

@@ -10,7 +10,7 @@ import pytest
 
 from poolcnn import PoolCNNClassifier, load, save
 from poolcnn.classifier.fitting.examples import Examples
-from poolcnn.classifier.fitting.validation import draw_folds
+from poolcnn.classifier.fitting.folds import draw_folds
 from poolcnn.classifier.model.threshold import HeldOut
 
 from ..inputs.builders import spot_detector

@@ -25,9 +25,12 @@ def assert_same_answers(classifier, path, *batches):
     assert "Resize" not in {node.op_type for node in onnx.load(path).graph.node}  # runtimes differ
     session = onnxruntime.InferenceSession(path)
     for images in batches:
-        labels, probabilities, indices, _ = session.run(None, {"images": images.astype("f4")})
+        labels, probabilities, indices, _, unlike = session.run(
+            None, {"images": images.astype("f4")}
+        )
         assert_allclose(probabilities, classifier.predict_proba(images), atol=2e-5)
         assert labels.tolist() == classifier.predict(images).tolist()
+        assert unlike.tolist() == classifier.unlike(images).tolist()
         assert classifier.classes_[indices].tolist() == labels.tolist()
         assert np.ptp(probabilities[:, 0]) > 1e-3
     return session.get_modelmeta().custom_metadata_map

@@ -40,7 +40,7 @@ def detailer():
     """The member of a fit that reads fine detail, alone."""
     marks = ["slash", None] * 16
     fitted = PoolCNNClassifier(scale=1, steps=80, random_state=0)
-    fitted.fit(plates(marks)[0], [mark or "good" for mark in marks])
+    fitted.fit(plates(marks)[0], [mark or "clean" for mark in marks])
     (member,) = (each for each in fitted.members_ if each.view.blur)
     fitted.members_ = (member,)
     return fitted

@@ -4,6 +4,7 @@ import pickle
 
 import numpy as np
 import pytest
+import safetensors.numpy
 from huggingface_hub import constants
 from numpy.testing import assert_allclose, assert_array_equal
 
@@ -109,3 +110,12 @@ def test_one_image_of_each_class_is_enough(backbone):
     classifier = PoolCNNClassifier(pretrained=backbone).fit(images, ["dot", "glint"])
     assert classifier.predict(images).tolist() == ["dot", "glint"]
     assert classifier.held_out_ is None
+
+
+def test_a_backbone_that_would_not_fit_a_model_file_as_float32_is_refused(tmp_path, monkeypatch):
+    weights = write_backbone(tmp_path / "half") / "model.safetensors"
+    halves = {k: v.astype("f2") for k, v in safetensors.numpy.load_file(weights).items()}
+    safetensors.numpy.save_file(halves, weights)
+    monkeypatch.setattr(sources, "MAX_BYTES", weights.stat().st_size)
+    with pytest.raises(ValueError, match="as float32, its weights exceed"):
+        sources.load_backbone(weights.parent)

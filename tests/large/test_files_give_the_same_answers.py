@@ -36,6 +36,7 @@ def images_for(classifier, shape):
     return images.repeat(classifier.preprocessing_.channels, axis=3)
 
 
+@pytest.mark.filterwarnings("ignore::poolcnn.UnlikeWarning")
 def test_a_saved_model_answers_and_describes_itself_as_before(classifier, tmp_path):
     save(classifier, tmp_path / "model")
     loaded, images = load(tmp_path / "model"), images_for(classifier, (72, 96))

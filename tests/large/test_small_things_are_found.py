@@ -22,9 +22,8 @@ from .plates import holds, plates
 
 
 def test_the_default_looks_for_the_mark_in_images_of_any_size(scanner):
-    assert {(each.background, each.scaled.factor) for each in scanner.members_ if each.locates} == {
-        (1, 1)
-    }
+    locators = [each for each in scanner.members_ if each.locates and not each.alarm]
+    assert {(each.background, each.scaled.factor) for each in locators} == {(1, 1)}
     images, centres = plates(["dot"] * 6 + [None] * 6, [(72, 96), (50, 900), (300, 70)], seed=1)
     found = locate(scanner, images)
     assert [each.label for each in found] == ["bad"] * 6 + ["good"] * 6
@@ -34,9 +33,10 @@ def test_the_default_looks_for_the_mark_in_images_of_any_size(scanner):
 
 def test_every_image_is_held_out_once_and_the_candidates_are_kept(scanner):
     assert sorted(scanner.held_out_.rows) == list(range(48))
-    assert_array_equal(scanner.held_out_.probabilities.argmax(axis=1), scanner.held_out_.labels)
+    is_wrong = scanner.held_out_.probabilities.argmax(axis=1) != scanner.held_out_.labels
+    assert is_wrong.sum() <= 2  # each guard's limit may be the score of a held-out good image
     rounds = [row["round"] for row in scanner.candidates_]
-    assert rounds == ["screening"] * 3 + ["full"] * 4
+    assert rounds == ["screening"] * 3 + ["full"] * 4 + ["guard"] * 2
     assert sum(row["chosen"] for row in scanner.candidates_) == 1 + len(scanner.members_)
 
 
@@ -56,6 +56,8 @@ def test_the_saved_networks_are_those_that_made_the_held_out_predictions():
 
 def test_a_model_adds_up_its_members_and_has_no_single_link(mixed):
     images, parts = plates(["dot", None])[0], []
+    mixed = copy.copy(mixed)
+    mixed.members_ = tuple(each for each in mixed.members_ if not each.alarm)
     for member in mixed.members_:
         alone = copy.copy(mixed)
         alone.members_ = (member,)
@@ -145,6 +147,7 @@ def test_mirrors_are_dropped_where_they_change_the_class():
     assert_allclose(rewritten.decision_function(fresh[:2]), decisions[:2], atol=1e-4)
 
 
+@pytest.mark.filterwarnings("ignore::poolcnn.UnlikeWarning")
 @pytest.mark.parametrize(("contrast", "new_exposure"), [(0.05, 1.3), (0.0005, 1.2)])
 def test_faint_marks_are_found_under_other_lighting(contrast, new_exposure):
     labels = np.arange(80) % 2
@@ -183,7 +186,7 @@ def test_fine_detail_is_the_standardised_image_less_its_blurred_copy(detailer):
 def test_fine_detail_locates_a_line_under_shading_that_training_never_saw(detailer):
     images, centres = plates(["slash"] * 4 + [None] * 4, seed=1)
     found = locate(detailer, np.uint8(images - np.linspace(0, 12, 96)[None, None].round()))
-    assert [each.label for each in found] == ["slash"] * 4 + ["good"] * 4
+    assert [each.label for each in found] == ["slash"] * 4 + ["clean"] * 4
     assert all(holds(each.window, centre) for each, centre in zip(found, centres[:4], strict=False))
     assert "fine detail" in describe_choice(detailer.model_)
 
@@ -246,7 +249,7 @@ def test_a_full_disk_is_named(monkeypatch):
         ({"scale": 0}, "scale must be above 0"),
         ({"scale": 0.5, "level": 3}, "level does not go with"),
         ({"pretrained": True, "image_size": 64}, "image_size does not go with"),
-        ({"scale": 1, "n_networks": 500}, "too large"),
+        ({"image_size": 32, "n_networks": 5000}, "too large"),
     ],
 )
 def test_arguments_that_cannot_work_are_refused(params, message):

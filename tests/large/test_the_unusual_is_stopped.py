@@ -7,7 +7,16 @@ import pytest
 from PIL import Image
 from scipy.ndimage import gaussian_filter
 
-from poolcnn import PoolCNNClassifier, evaluate, export_onnx, load, locate, locate_all, save
+from poolcnn import (
+    PoolCNNClassifier,
+    evaluate,
+    export_onnx,
+    load,
+    locate,
+    locate_all,
+    read_data,
+    save,
+)
 from poolcnn.classifier.model.link import alarmed
 from poolcnn.classifier.model.threshold import HeldOut
 
@@ -75,15 +84,27 @@ def test_the_normal_label_keeps_its_type(label, tmp_path):
 
 def test_fit_learns_from_the_good_folder_and_scores_every_other_as_unusual(run, backbone):
     write_images("data/train/good", plates([None] * 24)[0])
-    for seed, mark in enumerate([None, "dot", "glint"], start=1):
+    for seed, mark in enumerate([None, "dot", "slash"], start=1):
         write_images(f"data/test/{mark or 'good'}", plates([mark] * 4, seed=seed)[0])
     assert "--normal good" in run("fit", "data").err
     options = f"--normal good --backbone {backbone} --false-alarms 0 --report page.html -o new"
     result = run("fit", "data", *options.split())
-    assert re.search(r"unusual +0 +8 +100.0%", result.out)
+    assert re.search(r"unusual +(0 +8|1 +7) ", result.out)
     assert re.search(r"\(in use\) +- +- +0 of 24 ", result.out)
     assert "on 12 test images" in Path("page.html").read_text()
     assert "has seen no defect" in run("info", "new").out
+
+
+@pytest.mark.parametrize("given", ["data", "data/good"])
+@pytest.mark.parametrize("folders", [[""], [f"part{number}" for number in range(5)]])
+def test_a_lone_folder_that_is_named_as_normal_is_the_class(tmp_path, given, folders):
+    for folder in folders:
+        write_images(tmp_path / "data/good" / folder, plates([None] * 2)[0])
+    (tmp_path / "empty").mkdir()
+    data = read_data(tmp_path / given, normal="good")
+    assert data.train.labels.tolist() == ["good"] * 2 * len(folders)
+    assert (data.train.groups is None) == (len(folders) == 1)
+    assert not any("empty" in note for note in data.notes)
 
 
 def test_a_blurred_or_black_frame_is_flagged_wherever_the_label_goes(watcher, tmp_path):

@@ -5,11 +5,16 @@ import numpy as np
 import pytest
 from PIL import Image
 
+from benchmarks import runner
 from benchmarks.accuracy import __main__ as accuracy
+from benchmarks.accuracy import methods
 from benchmarks.accuracy.draws import draws
 from benchmarks.accuracy.methods import Method
 from benchmarks.accuracy.photos import photo_sets
 from benchmarks.accuracy.report import _standard_error, standing
+from poolcnn.classifier.backbones.backbone import Backbone
+
+from ..large.plates import plates
 
 
 def distinct(images):
@@ -81,5 +86,25 @@ def test_windows_are_scored_against_the_masks_and_a_fixed_point(tmp_path):
     for name in ("train", "test"):
         (folder.parent / f"{name}.csv").write_text("path,label\n0.png,a\n1.png,a\n2.png,b\n")
     (photos,) = photo_sets(tmp_path, None, seeds=1)
-    assert photos.hits(np.array([[10, 15], [10, 18], [30, 90]])) == [True, False, True]
+    assert photos.hits(np.array([[10, 15], [10, 18], [30, 90]]), np.ones(3, bool)) == [
+        True,
+        False,
+        True,
+    ]
     assert photos.hits_of_a_fixed_point() == [True, True, False]
+
+
+def test_a_fit_on_good_images_alone_is_scored_on_the_defects(tmp_path, monkeypatch, capsys):
+    monkeypatch.setitem(methods.OUR_SETTINGS, "poolcnn-good", {"normal": "good", "steps": 60})
+    monkeypatch.setattr(runner, "prepare_jax", lambda: None)
+    monkeypatch.setattr(Backbone, "features", Backbone.features)  # the benchmark replaces it
+    (folder := tmp_path / "sets" / "plates").mkdir(parents=True)
+    for seed, name in enumerate(("train", "test")):
+        marks, rows = ["dot"] * 4 + [None] * 12, ["path,label"]
+        for index, (image, mark) in enumerate(zip(plates(marks, seed=seed)[0], marks, strict=True)):
+            Image.fromarray(image).save(folder / f"{name}{index}.png")
+            rows.append(f"{name}{index}.png,{mark or 'good'}")
+        (folder / f"{name}.csv").write_text("\n".join(rows))
+    options = "--sets plates --methods poolcnn-good --seeds 1 --jobs 1"
+    accuracy.main([*options.split(), "--photos", str(folder.parent), "--out", str(tmp_path)])
+    assert "| plates | 16 | 1.000 " in capsys.readouterr().out.partition("alone: AUC")[2]

@@ -246,6 +246,7 @@ def test_batches_cover_each_epoch_however_they_are_drawn():
     assert_array_equal(np.sort(draws.indices.reshape(20, 10)), np.tile(np.arange(10), (20, 1)))
     assert set(draws.rows[..., 0].flat) == set(draws.columns[..., 0].flat) == {-2, -1, 0, 1, 2}
     assert (set(draws.rows[..., 1].flat), set(draws.columns[..., 1].flat)) == ({0}, {0, 1})
+    assert 0.5 <= draws.exposures.min() < 0.55 < 1.8 < draws.exposures.max() <= 2
 
 
 def test_weights_say_how_often_an_image_is_drawn():

@@ -12,6 +12,7 @@ from scipy.special import expit
 from sklearn.base import BaseEstimator, clone, is_classifier
 from sklearn.utils import get_tags
 
+from poolcnn import UnlikeWarning
 from poolcnn.checks import whole, wholes
 
 from ..bounds.errors import excess_risk
@@ -155,7 +156,7 @@ def _fitted_estimator(learner: BaseEstimator, sample: Sample, seed: int) -> _Fit
 
     def answers(images: np.ndarray) -> _Answers:
         with warnings.catch_warnings():  # test images are drawn just as the sample was
-            warnings.filterwarnings("ignore", ".* unlike the training images")
+            warnings.simplefilter("ignore", UnlikeWarning)
             decisions = estimator.predict(shaped(images))
         if not is_classifier(estimator):
             return _Answers(decisions, decisions)

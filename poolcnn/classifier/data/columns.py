@@ -19,10 +19,11 @@ _IDENTIFIER = re.compile(r"[\W_](?i:u?id)$|[a-z]U?I[dD]$")
 
 
 class Wanted(NamedTuple):
-    """The columns that the user has named. An empty group stands for none."""
+    """The columns and the normal class that the user has named. An empty group stands for none."""
 
     label: str | None = None
     group: str | None = None
+    normal: str | None = None
 
     def refuse_without_table(self, source: Path) -> None:
         """Raise if a column is named for a source that has no table."""

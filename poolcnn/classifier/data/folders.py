@@ -26,6 +26,9 @@ def read_folder(given: Path, wanted: Wanted) -> Data:
     files = list(walk(given))
     images, notes = images_among(given, files)
     folder = unwrapped(given, images, files)
+    for lone in (folder, *folder.parents[: len(folder.parts) - len(given.parts)]):
+        if lone.name == wanted.normal and not tables_in((folder,), files):
+            folder = lone.parent  # it is a class, and no wrapper
     places = _places(folder, images, files)
     train_name, test_names = _part_names(folder, places, exported_parts(folder, files))
     root = folder / (train_name or "")
@@ -62,7 +65,7 @@ def read_folder(given: Path, wanted: Wanted) -> Data:
     notes += left_out("images in no class folder of the training part or the test part", unused)
     filled = {above for each in {i.parent for i in images} for above in (each, *each.parents)}
     empty = [e for e in entries(root) if e.is_dir() and e not in filled] if root.is_dir() else []
-    notes += left_out("folders without images", empty)
+    notes += left_out("folders without images", [e for e in empty if e.is_relative_to(given)])
     return Data(_labelled(train, groups), _labelled(test, groups) if test else None, tuple(notes))
 
 

@@ -16,7 +16,11 @@ TABLE_SUFFIXES = (".csv", ".tsv", ".txt", ".jsonl", ".xlsx")
 
 
 def read_data(
-    path: PathLike, *more_paths: PathLike, label: str | None = None, group: str | None = None
+    path: PathLike,
+    *more_paths: PathLike,
+    label: str | None = None,
+    group: str | None = None,
+    normal: str | None = None,
 ) -> Data:
     """Find labelled images. Image files are listed, not yet read.
 
@@ -27,8 +31,10 @@ def read_data(
         label: The column of a table that holds the labels.
         group: The column that names the specimen in each image. With "", neither a column nor
             the subfolders of a class give groups.
+        normal: The name of the normal class. A folder of this name is that class, even if it is
+            alone or is `path` itself.
     """
-    sources = [_read(Path(each), Wanted(label, group)) for each in (path, *more_paths)]
+    sources = [_read(Path(each), Wanted(label, group, normal)) for each in (path, *more_paths)]
     if not more_paths:
         return sources[0]
     tests = [data.test for data in sources if data.test]

@@ -30,7 +30,7 @@ class ArrayStore:
                 self._file.write(values.data)
                 self._file.flush()
             except OSError as error:
-                cause = f"{error.strerror}; free a few gigabytes there, or name another folder in TMPDIR"
+                cause = f"{error.strerror}; free some gigabytes there, or name another in TMPDIR"
                 raise OSError(error.errno, cause, tempfile.gettempdir()) from None
 
     def __getitem__(self, index: int) -> np.ndarray:

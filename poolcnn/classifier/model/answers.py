@@ -30,6 +30,10 @@ from .threshold import index_of_normal
 SIZE_TOLERANCE = 1.5
 
 
+class UnlikeWarning(UserWarning):
+    """`predict` has labelled an image that is unlike any in training."""
+
+
 class Answer(NamedTuple):
     """A model's answer for one image.
 
