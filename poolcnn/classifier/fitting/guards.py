@@ -13,7 +13,7 @@ from .examples import Examples
 from .folds import Trained
 
 # The share of normal images that each guard may stop: beside other members, and without any.
-FALSE_ALARMS, FALSE_ALARMS_ALONE = 0.01, 0.03
+FALSE_ALARMS, FALSE_ALARMS_ALONE = 0.02, 0.04
 
 
 @dataclass(frozen=True)
@@ -72,8 +72,9 @@ class Guards:
 
 
 def _limit(scores: np.ndarray, specimens: float, share: float) -> float:
-    """The score that this share of new normal images will exceed."""
-    # A few specimens do not show how high a score can get, so Student's bound stands in.
-    reach = stdtrit(max(specimens - 1, 1), 1 - share) * np.sqrt(1 + 1 / specimens)
+    """The score that at most this share of new normal images will exceed."""
+    # A few specimens do not show how high a score can get, so Student's bound stands in. It also
+    # halves the false alarms where no odd images are among the normal ones.
+    reach = stdtrit(max(specimens - 1, 1), 1 - share / 2) * np.sqrt(1 + 1 / specimens)
     quantile = np.quantile(scores, 1 - share, method="weibull")
     return float(max(quantile, scores.mean() + reach * scores.std()))

@@ -93,9 +93,9 @@ def _views(images: Loaded, grid: Grid, scale: float | None) -> list[Scaled]:
 
 
 def _guard_views(images: Loaded, scale: float | None) -> dict[Scaled, Start]:
-    """Small windows at about 224² for thin lines, and large ones at half that side for stains."""
+    """Small windows at about 224² for thin lines, and large ones at a third of that for stains."""
     fine, found = scale or max(min(factor_for(images, 224), 1.0), factor_for(images, 64)), {}
-    for channels, factor in ((16, 16, 32), fine), (CHANNELS, fine / 2):
+    for channels, factor in ((16, 16, 32), fine), (CHANNELS, fine / 3):
         start, grid = _starter(channels, None, images)
         found[scaled_view(images, factor, grid, 1, MAX_IMAGE_PIXELS // 4)] = start
     return found
