@@ -26,7 +26,7 @@ from .prototypes import on_prototypes
 from .store import ArrayStore
 from .windows import check_views, factor_for, on_windows, scaled_view, stored_images
 
-HEAD_RECIPE = Recipe(steps=400, batch_size=16, learning_rate=0.003, weight_decay=0.5)
+HEAD_RECIPE = Recipe(steps=400, batch_size=16, learning_rate=0.003, weight_decay=5)
 INVERSE_PENALTY = 0.03
 
 

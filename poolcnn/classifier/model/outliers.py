@@ -41,7 +41,7 @@ class OutlierCheck:
         known = np.concatenate([traits(pixels) for pixels in some.pieces()])
         # The second pass leaves out any black frames that the training images held themselves.
         first = cls._around(known)
-        return cls._around(known[~first.unlike(known)])
+        return cls._around(known[~first.unlike(known)], for_new_images=True)
 
     def unlike(self, found: np.ndarray) -> np.ndarray:
         """For each row of traits, whether it is beyond those of the usual images."""
@@ -55,11 +55,13 @@ class OutlierCheck:
         return graph("Greater", squares, 1.0)
 
     @classmethod
-    def _around(cls, known: np.ndarray) -> "OutlierCheck":
+    def _around(cls, known: np.ndarray, for_new_images: bool = False) -> "OutlierCheck":
         centre = known.mean(axis=0)
         spread = np.cov(known.T) + LEAST_SPREAD**2 * np.eye(TRAIT_COUNT)
         whitening = np.linalg.cholesky(np.linalg.inv(spread))
         distances = np.linalg.norm((known - centre) @ whitening, axis=1)
+        if for_new_images:  # each one's distance if it had been left out (Sherman and Morrison)
+            distances /= np.sqrt(1 - len(known) * (distances / (len(known) - 1)) ** 2)
         reach = max(np.quantile(distances, 0.99, method="lower"), 1)
         return cls(centre, whitening / (TOLERANCE * reach))
 
