@@ -20,9 +20,7 @@ from .terminal import note, staged_progress_bar
 _SHAPES_TRAIN, _SHAPES_TEST = 200, 10_000
 
 
-def read_sources(
-    sources: list[Path] | None, samples: int | None, seed: int, **names: Any
-) -> Data:
+def read_sources(sources: list[Path] | None, samples: int | None, seed: int, **names: Any) -> Data:
     """The data that the arguments name."""
     if not sources:
         train, test = shapes(samples or _SHAPES_TRAIN, seed), shapes(_SHAPES_TEST, seed + 1)

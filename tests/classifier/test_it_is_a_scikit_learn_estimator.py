@@ -23,6 +23,7 @@ def small(**params):
 
 # One check weights a class so that it is the only answer.
 @pytest.mark.filterwarnings("ignore:The classifier says")
+@pytest.mark.filterwarnings("ignore::poolcnn.UnlikeWarning")  # its rows are no images
 def test_passes_scikit_learns_checks_with_no_expected_failure():
     estimator = PoolCNNClassifier(channels=8, steps=150, random_state=0)
     results = check_estimator(estimator, on_skip=None)

@@ -10,7 +10,7 @@ import pytest
 
 from poolcnn import PoolCNNClassifier, load, save
 from poolcnn.classifier.fitting.examples import Examples
-from poolcnn.classifier.fitting.folds import draw_folds
+from poolcnn.classifier.fitting.folds import draw_folds, held_classes
 from poolcnn.classifier.model.threshold import HeldOut
 
 from ..inputs.builders import spot_detector
@@ -26,7 +26,7 @@ def fits(monkeypatch):
         vars(self).update(vars(spot_detector(np.unique(y))) | self.get_params())
         self.preprocessing_ = X.preprocessing
         examples = Examples.of(X, y, groups)
-        if draw_folds(examples, 4, np.random.default_rng(0)):
+        if len(held_classes(examples, draw_folds(examples, 4, np.random.default_rng(0)))) > 1:
             shares, self.fingerprints_ = self.predict_proba(X), examples.fingerprints
             self.held_out_ = HeldOut(np.arange(len(X)), shares, examples.labels, examples.specimens)
         calls.append((255 * X.pixels[:, 0, 0, 0]).round().astype(int).tolist())
@@ -172,7 +172,7 @@ def test_without_data_it_fits_200_shapes_and_shows_progress_on_a_terminal(run, f
         ("data -o data/dark/0.png", "names an image"),
         ("data --size big", "--size big"),
         ("data -n 9", "--samples 9: there are 2 training images"),
-        ("single -o model", "at least two classes"),
+        ("single -o model", "only one class"),
         ("broken -o model", "bad.png: cannot read the image"),
         ("renamed.npz -o model", "None of the labels"),
     ],

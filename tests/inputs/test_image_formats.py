@@ -197,7 +197,7 @@ def test_a_sixteen_bit_pgm_has_its_own_white(tmp_path):
 def test_heic_names_its_extra(tmp_path, monkeypatch):
     monkeypatch.setitem(sys.modules, "pi_heif", None)
     (tmp_path / "a.heic").write_bytes(b"\0\0\0\x18ftypheic\0\0\0\0mif1heic")
-    with pytest.raises(ValueError, match=r"a\.heic.*poolcnn\[heic\]"):
+    with pytest.raises(ValueError, match=r"a\.heic.*extra `heic`"):
         read_image(tmp_path / "a.heic")
 
 
@@ -241,7 +241,9 @@ def test_a_photo_of_200_megapixels_is_accepted(tmp_path):
     frame, content = b"\xff\xc0\0\x0b\x08", path.read_bytes()
     size = struct.pack(">HH", 12240, 16320)
     path.write_bytes(content.replace(frame + struct.pack(">HH", 16, 16), frame + size))
+    pillows_limit = Image.MAX_IMAGE_PIXELS
     assert read_image(path, at_least=2040).shape == (1530, 2040)
+    assert pillows_limit == Image.MAX_IMAGE_PIXELS
 
 
 def test_a_pillow_image_gives_what_its_path_gives(tmp_path):

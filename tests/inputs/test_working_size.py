@@ -75,7 +75,7 @@ def test_prediction_prepares_images_as_fitting_did(given_shapes, image_size):
 def test_paths_arrays_and_pillow_images_give_the_same_pixels(tmp_path):
     arrays = [noise(20, 30), noise(90, 70, 3), noise(8, 8)]
     paths = [write_image(tmp_path / f"{i}.png", array) for i, array in enumerate(arrays)]
-    palette = Image.fromarray(arrays[0]).convert("RGB").quantize()
+    palette = Image.fromarray(arrays[0]).convert("P")
     preprocessing, pixels = fitted(arrays)
     for X in (paths, np.array(paths, str), np.array(arrays, object), [palette, *paths[1:]]):
         assert_allclose(fitted(X)[1], pixels, atol=1e-5)

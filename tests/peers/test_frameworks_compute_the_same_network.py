@@ -96,6 +96,7 @@ def test_every_family_of_the_grid_keeps_its_function_in_stages():
         problem.check(runner(Variant("onnxruntime"), problem).predict(problem.probe))
 
 
+@pytest.mark.filterwarnings("ignore:The classifier says")
 def test_the_timed_network_is_the_one_that_the_classifier_fits():
     images = np.random.default_rng(0).random((4, *architectures.DEFAULT.image_shape))
     fitted = PoolCNNClassifier(recipe=Recipe.plain(1), random_state=0).fit(images, [0, 1] * 2)

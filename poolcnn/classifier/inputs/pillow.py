@@ -2,12 +2,14 @@
 
 import contextlib
 import io
+import threading
+from collections.abc import Iterator
 from typing import BinaryIO
 
 import numpy as np
 from PIL import ExifTags, Image
 
-from .decoded import Decoded, Header, Opened, in_full_range, upright_shape
+from .decoded import MAX_PIXELS, Decoded, Header, Opened, in_full_range, upright_shape
 from .profiles import to_srgb
 
 FORMATS = "PNG, JPEG, TIFF, BMP, WebP, GIF, AVIF, HEIC, JPEG 2000, PGM, PPM"
@@ -17,6 +19,7 @@ _DEEP_GREY = {"I": "i4", "F": "f4"} | dict.fromkeys(("I;16", "I;16B", "I;16L", "
 _GREY = ("1", "L", "LA", "La", *_DEEP_GREY)
 _JPEG_END = b"\xff\xd9"
 _CODESTREAM, _DEPTH_OFFSET = b"\xff\x4f\xff\x51", 42  # of JPEG 2000: its start, and its first depth
+_reading_a_header = threading.Lock()
 
 
 def open_file(file: BinaryIO) -> Opened:
@@ -72,8 +75,20 @@ def open_image(image: Image.Image) -> Opened:
     return Opened(header, lambda _: _decoded(image))
 
 
+@contextlib.contextmanager
+def _our_pixel_limit() -> Iterator[None]:
+    """While a header is read, our limit replaces Pillow's, which is below a phone's photos."""
+    with _reading_a_header:
+        own, Image.MAX_IMAGE_PIXELS = Image.MAX_IMAGE_PIXELS, MAX_PIXELS
+        try:
+            yield
+        finally:
+            Image.MAX_IMAGE_PIXELS = own
+
+
+@_our_pixel_limit()
 def _identified(file: BinaryIO, start: bytes) -> Image.Image:
-    """Do what `Image.open` does, less its limit on pixels, which is below a phone's photos."""
+    """Do what `Image.open` does, for our formats, and leave a size beyond the limit to us."""
     for register, formats in ((Image.preinit, _COMMON), (Image.init, _RARE)):
         register()
         for factory, accepts in (Image.OPEN[name] for name in formats if name in Image.OPEN):
