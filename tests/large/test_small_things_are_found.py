@@ -33,8 +33,7 @@ def test_the_default_looks_for_the_mark_in_images_of_any_size(scanner):
 
 def test_every_image_is_held_out_once_and_the_candidates_are_kept(scanner):
     assert sorted(scanner.held_out_.rows) == list(range(48))
-    is_wrong = scanner.held_out_.probabilities.argmax(axis=1) != scanner.held_out_.labels
-    assert is_wrong.sum() <= 2  # each guard's limit may be the score of a held-out good image
+    assert_array_equal(scanner.held_out_.probabilities.argmax(axis=1), scanner.held_out_.labels)
     rounds = [row["round"] for row in scanner.candidates_]
     assert rounds == ["screening"] * 3 + ["full"] * 4 + ["guard"] * 2
     assert sum(row["chosen"] for row in scanner.candidates_) == 1 + len(scanner.members_)

@@ -46,6 +46,13 @@ def test_a_kind_of_defect_that_no_training_image_showed_does_not_pass(scanner):
     assert all(holds(each.window, centre, 4) for each, centre in zip(found, centres, strict=True))
 
 
+def test_the_table_of_thresholds_counts_the_false_alarms_that_the_labels_give(scanner):
+    held = scanner.held_out_
+    alarms = (held.probabilities.argmax(axis=1) != held.labels)[held.labels == scanner.normal_]
+    assert held.tradeoff(scanner.normal_, 0.5).false_alarms == alarms.sum()
+    assert np.abs(held.probabilities - 0.5).min() > 1e-9
+
+
 def test_a_first_defect_does_not_cost_the_guard():
     images, _ = plates(["dot"] + [None] * 23)
     classifier = PoolCNNClassifier(steps=80, n_networks=8, random_state=0)

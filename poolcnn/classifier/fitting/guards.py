@@ -77,4 +77,5 @@ def _limit(scores: np.ndarray, specimens: float, share: float) -> float:
     # halves the false alarms where no odd images are among the normal ones.
     reach = stdtrit(max(specimens - 1, 1), 1 - share / 2) * np.sqrt(1 + 1 / specimens)
     quantile = np.quantile(scores, 1 - share, method="weibull")
-    return float(max(quantile, scores.mean() + reach * scores.std()))
+    # Just above, since an image whose own score is the limit would have the probability ½.
+    return float(max(quantile, scores.mean() + reach * scores.std())) + 1e-6
