@@ -32,12 +32,13 @@ def in_threads(
     threads = thread_count(len(items), n_jobs)
     if threads == 1:
         return [function(item) for item in items]
-    x64 = jax.enable_x64.value  # `with jax.enable_x64()` holds for one thread only
+    # In a `with` statement, JAX's settings hold for one thread only.
+    x64, device = jax.enable_x64.value, jax.default_device.value
     abandoned = threading.Event()
 
     def call(item: Item) -> Result:
         _worker.abandoned = abandoned
-        with jax.enable_x64(x64):
+        with jax.enable_x64(x64), jax.default_device(device):
             return function(item)
 
     with ThreadPoolExecutor(threads) as pool:

@@ -363,3 +363,8 @@ def test_an_interrupt_stops_the_other_threads():
     with pytest.raises(KeyboardInterrupt):
         in_threads(work, range(2), n_jobs=2)
     assert max(steps_taken, default=0) < 0.5
+
+
+def test_worker_threads_keep_the_default_device():
+    with jax.default_device(device := jax.devices("cpu")[0]):
+        assert in_threads(lambda _: jax.default_device.value, [0, 1], n_jobs=2) == [device] * 2
