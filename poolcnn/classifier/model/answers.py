@@ -96,20 +96,28 @@ def answers(
     for chunk in model.read(X, skipped):
         decisions, scores = model.scan(chunk) if windows else (model.decide(chunk), [])
         shares, flags = probabilities(decisions), unlike(model, chunk).tolist()
-        for index, (source, own) in enumerate(zip(chunk.sources, shares, strict=True)):
-            shape = shape_of(source)
-            answer = _answer(model, own, flags[index], scores[index] if windows else None, shape)
-            each = _places(model, answer, scores[index], shape) if places else iter(())
-            yield Found(answer, source, list(takewhile(lambda own: own.label != normal, each)))
+        for index, label in enumerate(model.labels(shares).tolist()):
+            answer, source = (
+                _answer(model, shares[index], label, flags[index]),
+                chunk.sources[index],
+            )
+            found = []
+            if windows:
+                shape = shape_of(source)  # it opens the file, so a plain prediction does without
+                answer = _located(model, answer, scores[index], shape)
+            if places:
+                each = _places(model, answer, scores[index], shape)
+                found = list(takewhile(lambda own: own.label != normal, each))
+            yield Found(answer, source, found)
 
 
-def _answer(
-    model: Model, shares: np.ndarray, is_unlike: bool, scores: Scores | None, shape: Shape
-) -> Answer:
-    index = int(model.labels(shares[None])[0])
-    maps = score_maps(model, scores, shape, sought_class(model, shares)) if scores else ()
-    window = winning_window(maps) if maps else None
-    return Answer(model.classes.item(index), float(shares[index]), window, shares, is_unlike)
+def _answer(model: Model, shares: np.ndarray, label: int, is_unlike: bool) -> Answer:
+    return Answer(model.classes.item(label), float(shares[label]), None, shares, is_unlike)
+
+
+def _located(model: Model, answer: Answer, scores: Scores, shape: Shape) -> Answer:
+    maps = score_maps(model, scores, shape, sought_class(model, answer.probabilities))
+    return answer._replace(window=winning_window(maps))
 
 
 def _places(model: Model, answer: Answer, scores: Scores, shape: Shape) -> Iterator[Answer]:
@@ -129,8 +137,9 @@ def _places(model: Model, answer: Answer, scores: Scores, shape: Shape) -> Itera
             for each, own in outputs.items()
             if each in shown or against(each.link.decisions(own), shown[0].background or 0) < 0
         }
-        shares = probabilities(model.combined(counted))[0]
-        answer = _answer(model, shares, answer.unlike, scores, shape)
+        shares = probabilities(model.combined(counted))
+        answer = _answer(model, shares[0], int(model.labels(shares)[0]), answer.unlike)
+        answer = _located(model, answer, scores, shape)
 
 
 def unlike(model: Model, chunk: Chunk) -> np.ndarray:

@@ -6,6 +6,7 @@ import numpy as np
 
 from ..data.labelled import some
 from ..model.locating import locators
+from ..model.member import Member
 from ..model.model import Model
 from ..model.threshold import GUESSING, HeldOut, Tradeoff
 from .scores import Evaluation, score_model, wilson
@@ -26,15 +27,18 @@ Part = str | Table  # a line of text, or a table
 
 def describe_choice(model: Model) -> str:
     """How the model reads an image, in one line."""
-    sought = [each for each in model.members if not each.alarm]
-    views = [each.view.describe(model.preprocessing, each.networks[0]) for each in sought]
-    words = [f"an average of {len(views)} views: " * (len(views) > 1) + "; ".join(views)] * bool(
-        views
-    )
+
+    def views(members: list[Member]) -> list[str]:
+        return [each.view.describe(model.preprocessing, each.networks[0]) for each in members]
+
+    words = []
+    if sought := views([each for each in model.members if not each.alarm]):
+        words.append(f"an average of {len(sought)} views: " * (len(sought) > 1) + "; ".join(sought))
     if guards := [each for each in model.members if each.alarm]:
-        views = [each.view.describe(model.preprocessing, each.networks[0]) for each in guards]
         normal = model.classes.tolist()[guards[0].background or 0]
-        words.append(f"a guard against all that is unlike {normal!r}: {' and '.join(views)}")
+        words.append(
+            f"a guard against all that is unlike {normal!r}: {' and '.join(views(guards))}"
+        )
     if sought and (background := locators(model)[0].background) is not None:
         words.append(f"looking for {some(np.delete(model.classes, background).tolist())}")
         if len(model.classes) > 2:
