@@ -61,10 +61,22 @@ def _on_gpu(a: Array, b: Array, bias: Any = None, **keywords: Any) -> list[Array
     return _through(kernels, a, b, bias, **keywords)
 
 
-def _native(a: Array, b: Array, bias: Any = None, **keywords: Any) -> list[Array]:
-    from .native.products import correlation
+def _native(
+    a: Array, b: Array, bias: Any = None, *, yields: int, geometry: Geometry
+) -> list[Array]:
+    from .native import machine, products, squares, winograd
 
-    return [correlation(a, b, bias, shape=_result(a, b, **keywords)[0][0], **keywords)]
+    ((shape, _),) = _result(a, b, yields=yields, geometry=geometry)
+    if yields == WEIGHTS:
+        if winograd.pays(geometry, a.shape, b.shape) and len(b) % machine.lanes_for(len(b)) == 0:
+            return [winograd.weight_gradient(a, b, geometry)]
+    else:
+        x, w = (a, b) if yields == OUTPUT else (b, a)
+        if winograd.pays(geometry, x.shape, shape):
+            return [winograd.correlation(x, w, bias, yields, geometry, shape, pools=False)]
+        if yields == OUTPUT and squares.pays(geometry, x.shape, shape, pools=False):
+            return [squares.correlation(x, w, bias, geometry, shape, pools=False)]
+    return [products.correlation(a, b, bias, yields, geometry, shape)]
 
 
 def _operation(name: str) -> Operation:

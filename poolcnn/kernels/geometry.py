@@ -98,6 +98,13 @@ class Geometry(NamedTuple):
         sides = map(min, shape, window)
         return cls(*(Axis(n, -(-n // s), s, s) for n, s in zip(shape, sides, strict=True)))
 
+    @property
+    def is_dense(self) -> bool:
+        """Whether the filter is square, skips no input, and has no output past the map."""
+        return self.rows.taps == self.columns.taps and all(
+            axis.stride == axis.dilation == 1 and 0 <= axis.padding < axis.taps for axis in self
+        )
+
     def rectangles(self, by: int) -> tuple[Runs, Runs]:
         """Every pair of a run of rows and a run of columns."""
         rows, columns = self.rows.runs(by), self.columns.runs(by)

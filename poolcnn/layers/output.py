@@ -37,5 +37,10 @@ def scores(x: Array, weights: Weights) -> Array:
 
 def reduced_scores(x: Array, weights: Weights, reduction: Reduction) -> Array:
     """The maximum or the mean of the scores: (N,), or (N, outputs) for a matrix of weights."""
-    reduced = REDUCTIONS[reduction].function(scores(x, weights), shape_of(x))
-    return reduced.reshape(x.shape[3]) if weights.ndim == 1 else reduced[:, 0, 0].T
+    return reduced(scores(x, weights), reduction, is_single=weights.ndim == 1)
+
+
+def reduced(scores: Array, reduction: Reduction, is_single: bool) -> Array:
+    """The same from the scores, which may be those of a single output."""
+    values = REDUCTIONS[reduction].function(scores, shape_of(scores))
+    return values.reshape(scores.shape[3]) if is_single else values[:, 0, 0].T

@@ -10,7 +10,7 @@ from ..kernels.cutting import Tile, cut, cut_tile
 from ..kernels.pointwise import gate
 from ..layers.base import Layer
 from ..layers.grids import Grid, pooled_shape, shape_of
-from ..layers.kinds import Conv, Filter
+from ..layers.kinds import Conv, Filter, MaxPool
 from ..layers.weights import Weights
 
 # Takes a convolution's sums and its bias, and gives what the next layer reads.
@@ -80,12 +80,16 @@ def run_on_map(
     index, gives zero outside it.
     """
     waiting: Weights | None = None
-    for index, layer in enumerate(layers):
+    remaining = iter(enumerate(layers))
+    for index, layer in remaining:
         given, wanted = grids[index : index + 2]
         if normalizer and waiting is not None and not layer.commutes_with_relu:
             x, waiting = normalizer(x, waiting), None
         if normalizer and isinstance(layer, Conv):
             x, waiting = layer.sums(x, given, wanted), layer.bias
+        elif isinstance(layer, Conv) and MaxPool(2) in layers[index + 1 :][:1] and not masks:
+            x = grids[index + 2].take(layer.pooled(x, given, wanted))
+            next(remaining)
         else:
             x = layer.forward(x, given, wanted)
         if masks and index in masks:

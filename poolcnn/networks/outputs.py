@@ -10,14 +10,18 @@ from jax import Array
 from ..checks import Shape
 from ..layers.base import Layer
 from ..layers.grids import shape_of
-from ..layers.output import REDUCTIONS, Reduction, reduced_scores
+from ..layers.output import REDUCTIONS, Reduction, reduced, reduced_scores
 from .forward import run_layers
 from .tiling import in_tiles
 from .winners import fields_are_cheaper, scores_at_winners
 
 Layers = Sequence[Layer]
 
-_HEADS = {name: partial(reduced_scores, reduction=name) for name in REDUCTIONS}
+_HEADS = {
+    (name, axes): partial(reduced, reduction=name, is_single=axes == 1)
+    for name in REDUCTIONS
+    for axes in (1, 2)
+}
 
 
 @partial(jax.custom_jvp, nondiff_argnums=(3, 4))
@@ -38,7 +42,7 @@ def first_outputs(
 ) -> Array:
     """The same without a derivative. The outputs after the first `count` may be left at zero."""
     result = weights.shape[1:], images.dtype
-    return in_tiles(_HEADS[reduction], layers, weights, images, bounds, result, count)
+    return in_tiles(_HEADS[reduction, weights.ndim], layers, weights, images, bounds, result, count)
 
 
 @outputs.defjvp

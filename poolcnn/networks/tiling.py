@@ -16,12 +16,14 @@ import numpy as np
 from jax import Array, lax
 
 from ..checks import Shape
+from ..kernels.cutting import Tile
 from ..kernels.operation import Operation, ShapeAndType
 from ..kernels.platforms import Target, on_cpu
 from ..layers.base import Layer
 from ..layers.grids import shape_of
+from ..layers.output import scores
 from ..threads import in_threads, thread_count
-from .forward import largest_map, run_layers
+from .forward import largest_map, receptive_field, run_layers
 from .staging import ALIGNMENT, aligned_array, is_aligned
 
 # How many numbers the largest map may hold: of a tile on a CPU, of a chunk there, and at all.
@@ -29,7 +31,10 @@ TILE_VALUES, CHUNK_VALUES, MOST_VALUES = 2**16, 2**21, 2**25
 # Tiny images would otherwise make tiles and chunks so long that a few images wait for the rest.
 LARGEST_CPU_TILE, MOST_IMAGES = 64, 1024
 # Narrow or small maps fill a CPU's vectors only with this many images side by side.
-SIDE_BY_SIDE, SMALL_MAP = 16, 2**15
+SIDE_BY_SIDE, NARROW, SMALL_MAP = 16, 8, 2**15
+# A strip has about this many numbers in its largest map. Neighbouring strips share the rows of one
+# receptive field, so each is at least this many fields high.
+STRIP_VALUES, STRIP_FIELDS = 2**21, 8
 
 
 def in_tiles(
@@ -41,7 +46,7 @@ def in_tiles(
     result: ShapeAndType,
     count: Array | None = None,
 ) -> Array:
-    """`head(last map within the bounds, weights)`, which gives one `result` for each image.
+    """`head(scores within the bounds)`, which gives one `result` for each image.
 
     It has no derivative. The tiles are chosen when the program is lowered, because a batch that is
     spread over devices, or whose size is symbolic, has to stay whole. Tiles that hold none of the
@@ -59,6 +64,8 @@ def is_on_devices(images: Any) -> bool:
 def in_chunks(program: Callable[..., Array], net: Any, images: np.ndarray) -> Array:
     """The results of `program(net, chunk, count)` for any number of images."""
     size = _chunk_size(net.layers, shape_of(images), len(images))
+    if size == len(images):
+        return program(net, images, size).block_until_ready()  # before the caller changes them
     # Chunks that begin at an aligned image need no copy.
     heads = range(min(size, ALIGNMENT) if len(images) > 2 * size else 0)
     first = next((index for index in heads if is_aligned(images[index:])), 0)
@@ -86,10 +93,11 @@ def _chunk_size(layers: Sequence[Layer], image_shape: Shape, count: int) -> int:
     values, enough = prod(largest_map(layers, image_shape)), _power_of_two(2 * count - 1)
     if not on_cpu():
         return min(_largest_tile(layers, image_shape), enough)
-    tile = _cpu_tile(layers, image_shape)
-    if values > SMALL_MAP and enough < tile:  # filling up a tile would cost more than a program
-        return enough
-    return max(min(_power_of_two(CHUNK_VALUES // values), MOST_IMAGES), tile)
+    size = max(
+        min(_power_of_two(CHUNK_VALUES // values), MOST_IMAGES), _cpu_tile(layers, image_shape)
+    )
+    # With large maps, filling up a chunk would cost more than another program.
+    return min(size, enough) if values > SMALL_MAP else size
 
 
 def _power_of_two(limit: int) -> int:
@@ -100,7 +108,7 @@ def _power_of_two(limit: int) -> int:
 def _cpu_tile(layers: Sequence[Layer], image_shape: Shape) -> int:
     pixels, channels = largest_map(layers, image_shape)
     values = pixels * channels
-    fewest = SIDE_BY_SIDE if channels < SIDE_BY_SIDE or values <= SMALL_MAP else 1
+    fewest = SIDE_BY_SIDE if channels < NARROW or values <= SMALL_MAP else 1
     return _power_of_two(
         min(max(TILE_VALUES // values, fewest), MOST_VALUES // values, LARGEST_CPU_TILE)
     )
@@ -121,13 +129,17 @@ def _apply(
 ) -> list[Array]:
     layers, weights, count = jax.tree.unflatten(structure, leaves)
     size = tile_size(layers, shape_of(images)) if tile_size else None
+    scores_of = partial(_in_strips if tile_size is _cpu_tile else _scores, layers, weights, bounds)
     if size is None or len(images) < 2 * size:
-        return [head(run_layers(layers, images, bounds), weights)]
+        return [head(scores_of(images))]
 
     def body(index: Array, results: Array) -> Array:
         # A last tile that would run past the end is moved back, and repeats some images.
         first = jnp.minimum(index * size, len(images) - size).astype(np.int32)
-        values = head(run_layers(layers, images, bounds, tile=(first, size)), weights)
+        if size == 1:
+            values = head(scores_of(lax.dynamic_slice_in_dim(images, first, 1)))
+        else:
+            values = head(_scores(layers, weights, bounds, images, (first, size)))
         return lax.dynamic_update_slice_in_dim(
             results, values, first, 0, allow_negative_indices=False
         )
@@ -135,6 +147,31 @@ def _apply(
     empty = jnp.zeros((len(images), *result[0]), result[1])
     tiles = ((len(images) if count is None else count) + size - 1) // size
     return [lax.fori_loop(0, tiles, body, empty)]
+
+
+def _scores(
+    layers: Sequence[Layer], weights: Array, bounds: Shape, images: Array, tile: Tile | None = None
+) -> Array:
+    return scores(run_layers(layers, images, bounds, tile=tile), weights)
+
+
+def _in_strips(layers: Sequence[Layer], weights: Array, bounds: Shape, images: Array) -> Array:
+    """`_scores`, with a large image going through all layers a strip of rows at a time."""
+    (height, _), (side, stride) = shape_of(images), receptive_field(layers)
+    values = len(images) * prod(largest_map(layers, shape_of(images)))
+    rows = max(height * STRIP_VALUES // values, STRIP_FIELDS * side, stride) // stride
+    # Only the last strip may reach the border, where each layer pads its own map.
+    count = (min(bounds[0], (height - side) // stride + 1) - 1) // rows
+    if count < 2:
+        return _scores(layers, weights, bounds, images)
+
+    def strip(top: Array) -> Array:
+        pixels = lax.dynamic_slice_in_dim(images, top, (rows - 1) * stride + side, axis=1)
+        return _scores(layers, weights, (rows, bounds[1]), pixels)
+
+    strips, done = lax.map(strip, np.arange(count, dtype=np.int32) * rows * stride), count * rows
+    last = _scores(layers, weights, (bounds[0] - done, bounds[1]), images[:, done * stride :])
+    return jnp.concatenate([lax.collapse(strips.swapaxes(0, 1), 1, 3), last], axis=1)
 
 
 _tiled = Operation(

@@ -69,8 +69,8 @@ def scores_at_winners(
     return scores(run_on_map(layers, grids[0].take(fields), grids, masks=masks), weights).ravel()
 
 
-def _winning_places(x: Array, weights: Array) -> Array:
-    return window_winners(scores(x, weights), shape_of(x)).ravel()
+def _winning_places(scores: Array) -> Array:
+    return window_winners(scores, shape_of(scores)).ravel()
 
 
 def _overhang(bounds: Shape, step: int, field: Grid, shape: Shape) -> list[int]:

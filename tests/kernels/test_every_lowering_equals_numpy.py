@@ -13,8 +13,9 @@ from numpy.testing import assert_allclose, assert_array_equal
 from poolcnn.kernels import batch_norm, correlation, few_channels, operation, pooling
 from poolcnn.kernels.cutting import cut, swap
 from poolcnn.kernels.geometry import Axis, Geometry
-from poolcnn.kernels.native import formulas, machine, plans, products
+from poolcnn.kernels.native import formulas, machine, plans, products, squares, winograd
 from poolcnn.kernels.platforms import Target
+from poolcnn.kernels.pooled import convolve_and_pool
 from theory import reference
 
 seeds = st.integers(0, 2**32 - 1)
@@ -58,12 +59,16 @@ def value_and_gradients(function, cotangent, *operands):
     return jax.jit(both)(cotangent, *operands)
 
 
-def assert_correlation_is_right(rng):
+def any_layer(rng):
     x = odd_images(rng)
     size, stride, dilation = rng.integers(1, 5, 3).tolist()
     w = whole_numbers(rng, size, size, x.shape[3], rng.choice([1, 2, 3, 6, 16, 37]))
-    bias = whole_numbers(rng, w.shape[3]) + 0.5
     rows, columns = (int(rng.integers(-(-side // stride))) + 1 for side in x.shape[1:3])
+    return x, w, stride, dilation, rows, columns
+
+
+def assert_correlation_is_right(rng, x, w, stride, dilation, rows, columns):
+    size, bias = len(w), whole_numbers(rng, w.shape[3]) + 0.5
     axes = zip(x.shape[1:3], (rows, columns), strict=True)
     geometry = Geometry(*(Axis(n, m, size, stride, dilation) for n, m in axes))
     kept = np.s_[:, : rows * stride : stride, : columns * stride : stride]
@@ -84,13 +89,51 @@ def assert_correlation_is_right(rng):
 
     for ours, plain in zip(value_and_gradients(layer, g, x, w, bias), expected, strict=True):
         assert_array_equal(ours, plain)
+    maxima = jax.jit(lambda x: swap(convolve_and_pool(swap(x), w, bias, geometry)))
+    assert_array_equal(maxima(x), reference.max_pool(y, 2))
 
 
 @pytest.mark.parametrize("lowering", LOWERINGS)
 @given(seeds)
 def test_a_convolution_and_its_gradients(lowering, seed):
+    rng = np.random.default_rng(seed)
     with lowered_for(lowering):
-        assert_correlation_is_right(np.random.default_rng(seed))
+        assert_correlation_is_right(rng, *any_layer(rng))
+
+
+@pytest.mark.parametrize(
+    ("lowering", "size", "images", "channels", "outputs", "kernel"),
+    [
+        ("avx512", 3, 1, 16, 32, winograd),
+        ("avx512", 2, 3, 20, 88, winograd),
+        ("threads", 3, 5, 8, 48, winograd),
+        ("avx", 2, 1, 16, 24, winograd),
+        ("neon", 3, 2, 12, 20, winograd),
+        ("avx512", 3, 1, 3, 21, squares),
+        ("threads", 2, 21, 2, 9, squares),
+        ("neon", 3, 3, 1, 8, squares),
+    ],
+)
+def test_squares_of_outputs_at_every_kind_of_border(
+    lowering, size, images, channels, outputs, kernel
+):
+    rng = np.random.default_rng(size)
+    w = whole_numbers(rng, size, size, channels, outputs)
+    spy = patch.object(kernel, "correlation", wraps=kernel.correlation)
+    with lowered_for(lowering), spy as called:
+        for shape, bounds in [((11, 14), (11, 14)), ((12, 13), (13 - size, 12))]:
+            x = whole_numbers(rng, images, *shape, channels)
+            assert_correlation_is_right(rng, x, w, 1, 1, *bounds)
+    assert called.call_count >= 4
+
+
+@pytest.mark.parametrize("channels", [1, 16])
+def test_a_pooled_convolution_keeps_a_nan_where_it_belongs(channels):
+    x, w = np.ones((1, 12, 12, channels), "f"), np.ones((3, 3, channels, 16), "f")
+    x[0, 5, 6, 0], bias = np.nan, np.zeros(16, "f")
+    with lowered_for("avx512"):
+        ours = swap(convolve_and_pool(swap(x), w, bias, Geometry(*[Axis(12, 12, 3)] * 2)))
+    assert_array_equal(ours, reference.max_pool(reference.conv_layer(x, w, bias), 2))
 
 
 @pytest.mark.parametrize("sides", [(False, False), (True, False), (True, True)])
@@ -99,8 +142,8 @@ def test_each_arrangement_of_a_gpus_copies(sides, monkeypatch):
     monkeypatch.setattr(few_channels, "MOST_CHANNELS", 99)
     monkeypatch.setattr(few_channels, "choose_sides", lambda *_: few_channels.Sides(*sides))
     with lowered_for("gpu"):
-        for seed in range(2):
-            assert_correlation_is_right(np.random.default_rng(seed))
+        for rng in map(np.random.default_rng, range(2)):
+            assert_correlation_is_right(rng, *any_layer(rng))
 
 
 @pytest.mark.parametrize("lowering", ["avx512", "neon", "threads", "portable"])

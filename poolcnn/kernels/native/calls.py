@@ -22,6 +22,7 @@ IMAGES_LAST, CHANNELS_LAST = (1, 2, 0, 3), (1, 2, 3, 0)
 
 # A result that is a sum has a copy for each task, and these have to be cleared and added up.
 MOST_COPIES = 8
+CACHE_LINE = 16  # numbers
 
 
 class Buffer(NamedTuple):
@@ -59,6 +60,8 @@ def launch(
     number: int = 0,
     sums: bool = False,
     overreach: Sequence[int] | int = 0,
+    tasks: int | None = None,
+    scratch: int = 0,
 ) -> list[Array]:
     """Call `kernel(piece, *options)` on each piece of a plan, and return the results.
 
@@ -72,16 +75,23 @@ def launch(
         sums: Whether the results start at zero and are added to. Otherwise the pieces must write
             all of them.
         overreach: How far the kernel may go past the plan's positions, in each buffer.
+        tasks: Into how many the work is cut, if the plan's loops do not show how much it is.
+        scratch: The size of one more buffer after the results, of which each task has its own.
     """
-    inputs, outputs, count = buffers[: len(operands)], buffers[len(operands) :], plan.task_count()
-    count = min(count, MOST_COPIES) if sums else count
-    tasks, cleared, shapes = plan.tasks(count), 0, [buffer.shape for buffer in outputs]
-    if sums:
-        # Each task adds into a copy of its own, so the result does not depend on the threads.
-        size = prod(outputs[0].shape)
-        own = tasks[:, None] * size * (np.arange(len(buffers)) >= len(inputs))
-        plan, cleared = replace(plan, starts=plan.starts + own), count * size
-        shapes = [(count, *shape) if count > 1 else shape for shape in shapes]
+    count = tasks or plan.task_count()
+    count, wanted = min(count, MOST_COPIES) if sums else count, len(buffers) - len(operands)
+    # Each task adds into a copy of its own, so the result does not depend on the threads.
+    copy = prod(buffers[-1].shape) if sums else 0
+    own = [0] * len(operands) + [copy] * wanted
+    if scratch:  # it is cleared along with sums, so it has to be as large
+        own.append(-(-max(scratch, copy) // CACHE_LINE) * CACHE_LINE)
+        buffers = [*buffers, Buffer((own[-1],))]
+    inputs, outputs, owners = buffers[: len(operands)], buffers[len(operands) :], plan.tasks(count)
+    plan = replace(plan, starts=plan.starts + np.outer(owners, own))
+    shapes = [
+        (count, *buffer.shape) if size and count > 1 else buffer.shape
+        for buffer, size in zip(outputs, own[len(inputs) :], strict=True)
+    ]
     sizes = [*(operand.size for operand in operands), *map(prod, shapes)]
     plan.check(np.subtract(sizes, overreach).tolist())
     assert len(buffers) <= xla.MOST_BUFFERS
@@ -97,8 +107,8 @@ def launch(
 
     xla.register(name, write)
     rows = encoded(plan, number)
-    limits = 3 + count + rows.shape[1] * np.searchsorted(tasks, np.arange(count + 1))
-    program = np.concatenate([[count, cleared], limits, rows.ravel()])
+    limits = 3 + count + rows.shape[1] * np.searchsorted(owners, np.arange(count + 1))
+    program = np.concatenate([[count, count * copy], limits, rows.ravel()])
     if np.abs(program).max() >= 2**31:
         raise ValueError(f"arrays of {max(sizes):,} numbers are too large for the kernels")
     results = jax.ffi.ffi_call(
@@ -107,4 +117,4 @@ def launch(
         input_layouts=[None, *(each.order for each in inputs)],
         output_layouts=[each.order for each in outputs],
     )(program.astype(np.int32), *operands)
-    return [x.sum(axis=0) if sums and count > 1 else x for x in results]
+    return [x.sum(axis=0) if sums and count > 1 else x for x in results[:wanted]]

@@ -101,9 +101,13 @@ class Plan:
         """The same plan with its loops in this order."""
         return replace(self, counts=self.counts[:, loops], strides=self.strides[:, loops])
 
-    def task_count(self) -> int:
+    def with_widths(self, *widths: int) -> "Plan":
+        """The same plan for a kernel that takes this many adjacent numbers of each buffer."""
+        return replace(self, widths=widths)
+
+    def task_count(self, work: int | None = None) -> int:
         """Into how many tasks for threads the work should be cut, however many cores run it."""
-        tasks = int(self.counts.prod(axis=1).sum()) // TASK_WORK
+        tasks = (work or int(self.counts.prod(axis=1).sum())) // TASK_WORK
         return min(tasks, MOST_TASKS) if tasks >= FEWEST_TASKS else 1
 
     def tasks(self, count: int) -> np.ndarray:

@@ -19,7 +19,7 @@ from threading import Lock
 import jax
 from llvmlite import ir
 
-from .code import FLOAT, INT, WORD, Code, Value, Variable
+from .code import INT, WORD, Code, Value, Variable
 from .machine import loaded
 from .store import machine_code
 
@@ -101,8 +101,7 @@ def _write_dispatcher(module: ir.Module) -> None:
     tasks = code.load_int(program)
     for result in code.repeat(results):
         data = code.load(buffers + (operands + result) * 8)
-        for index in code.repeat(code.load_int(program + 4)):
-            code.store(data + index * 4, code.constant(0, FLOAT))
+        _call_by_name(code, "memset", data, code.constant(0), code.load_int(program + 4) * 4)
 
     with code.when(tasks > 1):
         _share(code, frame, kernel, buffers, Value(code, worker.address))
