@@ -52,4 +52,4 @@ def _(primals: Any, tangents: Any, *, mapped: int, geometry: Geometry) -> Any:
         moved = dict(zip(moving, values, strict=True))
         return function(*(moved.get(index, primal) for index, primal in enumerate(primals)))
 
-    return jax.jvp(of_moving, *([each[index] for index in moving] for each in (primals, tangents)))
+    return jax.jvp(of_moving, [primals[i] for i in moving], [tangents[i] for i in moving])

@@ -138,6 +138,13 @@ class Code:
         """Write a value."""
         self.builder.store(value.raw, self._pointer(address), align=4)
 
+    def prefetch(self, address: Value) -> None:
+        """Ask for memory ahead of its use. This reads nothing, so any address will do."""
+        signature = ir.FunctionType(ir.VoidType(), [POINTER, INT, INT, INT])
+        to_second_cache = INT(0), INT(2), INT(1)
+        function = self._declared("llvm.prefetch.p0", signature)
+        self.builder.call(function, [self._pointer(address), *to_second_cache])
+
     def scratch(self, words: int) -> Value:
         """The address of this many words on the stack."""
         with self.builder.goto_entry_block():
@@ -197,7 +204,10 @@ class Code:
         return Value(self, self.builder.extract_element(x.raw, INT(0)))
 
     def _intrinsic(self, name: str, kind: Any, *operands: Value) -> Value:
-        module, name = self.function.module, f"llvm.{name}.v{kind.count}f32"
         signature = ir.FunctionType(kind, [kind] * len(operands))
-        function = module.globals.get(name) or ir.Function(module, signature, name)
+        function = self._declared(f"llvm.{name}.v{kind.count}f32", signature)
         return Value(self, self.builder.call(function, [operand.raw for operand in operands]))
+
+    def _declared(self, name: str, signature: ir.FunctionType) -> Any:
+        module = self.function.module
+        return module.globals.get(name) or ir.Function(module, signature, name)

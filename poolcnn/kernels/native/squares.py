@@ -7,6 +7,7 @@ This file has what the kernels for squares share, and the plain one among them.
 from collections.abc import Iterator, Sequence
 from functools import partial, reduce
 from itertools import groupby, product
+from operator import and_, or_
 from typing import Any
 
 import numpy as np
@@ -30,6 +31,8 @@ Table = list[list[Any]]
 
 # The plain kernel holds its weights in registers, and has no loop over the channels.
 MOST_CHANNELS, TAPS, FEWEST_OUTPUTS = 3, (2, 3), 8
+# A large map comes from main memory, so it is asked for this many squares before it is needed.
+AHEAD = 48
 
 
 def pays(geometry: Geometry, source: tuple, result: tuple, pools: bool) -> bool:
@@ -130,7 +133,8 @@ class Patch:
             self.inside.append([(step > -1) & (step < count) for step in steps])
             kept = map(self.code.where, self.inside[-1], steps, [0] * size)
             self.offsets.append([step * piece.strides[loop][buffer] for step in kept])
-        self.is_whole = reduce(Value.__and__, [*self.inside[0], *self.inside[1]])
+        self.ahead = ahead(piece, buffer)
+        self.is_whole = reduce(and_, [*self.inside[0], *self.inside[1]])
 
     def cases(self) -> Iterator[bool]:
         """Code is written twice, so that only patches that cross the border pay for their zeros."""
@@ -139,11 +143,23 @@ class Patch:
                 with branch:
                     yield crosses
 
+    def prefetch(self, corner: Value) -> None:
+        """Ask for the two new columns of a later patch."""
+        for down, across in product(self.offsets[0], self.offsets[1][-2:]):
+            self.code.prefetch(corner + self.ahead + down + across)
+
     def read(self, load: Any, corner: Value, row: int, column: int, crosses: bool) -> Value:
         """One entry, which `load` gets from an address."""
         value = load(corner + self.offsets[0][row] + self.offsets[1][column])
         is_inside = self.inside[0][row] & self.inside[1][column]
         return self.code.where(is_inside, value, 0) if crosses else value
+
+
+def ahead(piece: Piece, buffer: int) -> Value:
+    """How far on the memory lies that is needed `AHEAD` squares later."""
+    _, column, image = POSITIONS
+    columns = piece.code.constant(AHEAD) / piece.counts[image] + 1
+    return piece.strides[column][buffer] * columns
 
 
 def channel_blocks(piece: Piece, width: int, step: int) -> Iterator[list[Value]]:
@@ -161,6 +177,7 @@ class Finish:
     def __init__(self, piece: Piece, y: int, channel: Value, pools: bool) -> None:
         self.piece, self.pools, self.offset = piece, pools, channel * piece.strides[OUT_CHANNEL][y]
         self.bias = piece.load(2, piece.start[2] + channel * 4) if y == 3 else None
+        self.ahead = ahead(piece, y)
         self.steps = [(piece.counts[loop] - 1) * piece.strides[loop][y] for loop in SQUARE]
 
     def __call__(self, square: Table, corner: Value, crosses: bool) -> None:
@@ -171,7 +188,8 @@ class Finish:
             total = square[i][j]
             if self.bias:
                 total = code.where((shifted := total + self.bias) < 0, 0, shifted)
-            code.store(corner + self.offset + down * i + across * j, total)
+            code.store(address := corner + self.offset + down * i + across * j, total)
+            code.prefetch(address + self.ahead)
 
     def _largest(self, square: Table, crosses: bool) -> Value:
         code, ((first, right), (below, last)) = self.piece.code, square
@@ -181,7 +199,7 @@ class Finish:
             right, below, last = map(code.where, inside, (right, below, last), [first] * 3)
         pairs = (first, right), (below, last)
         upper, lower = (code.where(a > b, a, b) for a, b in pairs)
-        has_nan = reduce(Value.__or__, (code.isnan(a) | code.isnan(b) for a, b in pairs))
+        has_nan = reduce(or_, (code.isnan(a) | code.isnan(b) for a, b in pairs))
         return code.where(has_nan, np.nan, code.where(upper > lower, upper, lower))
 
 

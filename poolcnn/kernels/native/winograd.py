@@ -15,7 +15,7 @@ multiplies all slots with the mixed filter, as a small product of matrices in re
 from collections.abc import Callable, Iterator, Sequence
 from functools import partial, reduce
 from math import gcd
-from operator import add, sub
+from operator import add, mul, sub
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -66,7 +66,7 @@ MIXINGS = {
 }
 SCRATCH = 4  # a fifth role
 IN_VECTOR, IN_LANE, ENTRY = range(OUT_CHANNEL + 1, OUT_CHANNEL + 4)
-MOST_SLOTS, GRADIENT_SLOTS, UNROLLED = 12, 48, 4
+MOST_SLOTS, GRADIENT_SLOTS, UNROLLED = 8, 24, 4
 FEWEST_CHANNELS, FEWEST_PAIRS, FEWEST_SQUARES = 8, 128, 16
 
 
@@ -146,7 +146,7 @@ def weight_gradient(x: Array, g: Array, geometry: Geometry) -> Array:
 
 
 def _filter_mixing(taps: int) -> np.ndarray:
-    return np.kron(*[np.float32(MIXINGS[taps].filter)] * 2)
+    return np.kron(MIXINGS[taps].filter, MIXINGS[taps].filter).astype(np.float32)
 
 
 def _product(a: np.ndarray, b: Array) -> Array:
@@ -201,11 +201,12 @@ def _filled_slots(piece: Piece, taps: int, slots: int, y: int) -> Iterator[tuple
     code, patch, inputs = piece.code, Patch(piece, X, PATCH, taps + 1), piece.form.widths[X]
     patches, squares = _Slots(slots, inputs), code.scratch(slots)
     count = Variable(code.constant(0))
-    left = Variable(reduce(Value.__mul__, (piece.counts[loop] for loop in POSITIONS)))
+    left = Variable(reduce(mul, (piece.counts[loop] for loop in POSITIONS)))
     for at in piece.loop(POSITIONS, piece.start):
         for crosses in patch.cases():
             for vector in piece.loop([IN_VECTOR], at):
                 read = partial(patch.read, patches.load, vector[X], crosses=crosses)
+                patch.prefetch(vector[X])
                 patches.fill(vector[-1], count.value, MIXINGS[taps].patch, read)
         code.store(squares + count.value * 8, at[y])
         count.value += 1
@@ -280,6 +281,7 @@ def _weight_gradient(piece: Piece, taps: int, slots: int, length: int, width: in
                 for start, channel in zip(starts, channels, strict=True):
                     corner = code.load(squares + slot * 8) + channel * 4
                     read = partial(square.read, slopes.load, corner, crosses=True)
+                    square.prefetch(corner)
                     slopes.fill(start, slot, MIXINGS[taps].square, read)
             for entry in code.repeat(piece.counts[ENTRY]):
                 for at in piece.loop([IN_VECTOR], piece.start):
