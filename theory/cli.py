@@ -22,7 +22,7 @@ def check(
     context: typer.Context,
     cases: Annotated[int, typer.Option(min=1, help="Generated cases for each check.")] = 100,
     compiled: Annotated[
-        int, typer.Option(min=0, help="How many of them also run through JAX, at a compile each.")
+        int, typer.Option(min=0, help="How many of them also run through JAX, which is slower.")
     ] = 2,
     seed: Annotated[int, typer.Option(min=0, help="Another seed gives other cases.")] = 0,
 ) -> None:
@@ -58,27 +58,32 @@ def rewrite(
     output: Annotated[Path, typer.Option("--output", "-o", help="Where to save the result.")],
     construction: Annotated[
         Literal["lean", "paper"],
-        typer.Option(help="Which form of Lemma 1 to use. ONNX files take the lean one."),
+        typer.Option(help="Our small form of Lemma 1, or the paper's. ONNX files take only ours."),
     ] = "lean",
     dense_filters: Annotated[
         bool,
-        typer.Option("--dense-filters", help="ONNX: pool by filters without groups or dilation."),
+        typer.Option("--dense-filters", help="ONNX: pool without grouped or dilated convolutions."),
     ] = False,
     dense_map: Annotated[
         bool,
-        typer.Option("--dense-map", help="ONNX: add the map before the subsampling as an output."),
+        typer.Option(
+            "--dense-map", help="ONNX, late-subsample: also output features at every pixel."
+        ),
     ] = False,
     input_shape: Annotated[
         list[str] | None,
         typer.Option(
-            metavar="NAME=1x3x64x64", help="ONNX: the shape to check a symbolic input at."
+            metavar="NAME=1x3x64x64", help="ONNX: check the result with an input of this shape."
         ),
     ] = None,
     time_limit: Annotated[
-        float, typer.Option(metavar="SECONDS", help="ONNX: how long one run of MODEL may take.")
+        float,
+        typer.Option(
+            metavar="SECONDS", help="ONNX: how long one run of MODEL may take in the check."
+        ),
     ] = 20,
 ) -> None:
-    """Rewrite a model without max-pooling, so that it computes the same function."""
+    """Replace max-pooling by convolutions, with the same outputs."""
     with one_line_errors():
         check_output(output, model)
         if model.suffix.lower() != ".onnx":

@@ -33,8 +33,8 @@ Group = Annotated[
     str | None,
     Option(
         metavar="COLUMN",
-        help="A table's column of specimens; '' uses neither a column nor a class's subfolders. "
-        "Default: found by its name.",
+        help="A table's column that says which images show the same object. Default: found by its "
+        "name, or else a class's subfolders if it has five or more. '' uses no groups.",
     ),
 ]
 Paths = Annotated[
@@ -45,32 +45,32 @@ Probability = Annotated[
     Option(
         "--threshold",
         metavar="P",
-        help="Say the normal class unless the others reach this probability.",
+        help="Report a defect if its probability is at least P.",
     ),
 ]
 Catch = Annotated[
     float | None,
     Option(
         metavar="SHARE",
-        help="Set the threshold that catches this share of the held-out defects, such as 0.95.",
+        help="Set the threshold to catch this share of the defects, such as 0.95.",
     ),
 ]
 FalseAlarms = Annotated[
     float | None,
     Option(
         metavar="SHARE",
-        help="Set the threshold that stops this share of the held-out normal images, such as 0.05.",
+        help="Set the threshold to reject at most this share of the normal images, such as 0.05.",
     ),
 ]
 Report = Annotated[
-    Path | None, Option(metavar="FILE.html", help="Write a page with the figures and the mistakes.")
+    Path | None, Option(metavar="FILE.html", help="Write a page with the scores and the mistakes.")
 ]
 Normal = Annotated[
     str | None,
     Option(
         metavar="LABEL",
-        help="The class that raises no alarm; a fit needs no other. Default: good, ok, normal or a "
-        "clear majority.",
+        help="The class without defects. `fit` can learn from it alone. Default: the class named "
+        "good, ok or normal, or else one with at least 60% of the images.",
     ),
 ]
 
@@ -126,15 +126,16 @@ def fit(
         str | None,
         Option(
             metavar="SIDE|HxW",
-            help="Read the images through one window, at this working size in pixels. Default: "
-            "their own size, but at least 16; above 64, several views are averaged.",
+            help="Resize each image to this many pixels and classify it whole. Default: its own "
+            "size, but at least 16; above 64, it is also searched window by window.",
         ),
     ] = None,
     scale: Annotated[
         float | None,
         Option(
             metavar="SHARE",
-            help="Score many windows at this share of the images' size. Default: several scales.",
+            help="Search each image window by window at this share of its size; 1 is the full "
+            "size. Default: chosen from the data.",
         ),
     ] = None,
     pretrained: Annotated[
@@ -162,11 +163,12 @@ def fit(
         Option(
             metavar="N",
             min=1,
-            help="Average at most this many networks. Default: 8, or 4 for each view if large.",
+            help="The most networks in the ensemble. Below 8 it has no anomaly detectors. "
+            "Default: 8, and more for large images.",
         ),
     ] = None,
     seed: Annotated[
-        int, Option(metavar="N", min=0, max=2**31 - 1, help="Seeds every random choice.")
+        int, Option(metavar="N", min=0, max=2**31 - 1, help="The seed of every random choice.")
     ] = 0,
 ) -> None:
     """Train a classifier, and report its error on unseen images."""
@@ -203,7 +205,7 @@ def evaluate(
     group: Group = None,
     report: Report = None,
 ) -> None:
-    """Report a model's error on labelled images that it was not trained on."""
+    """Report a model's error on new labelled images."""
     from .arguments import check_report
 
     if report:
@@ -239,13 +241,13 @@ def locate(
     model: Model,
     paths: Paths,
     overlays: Annotated[
-        Path | None, Option(metavar="FOLDER", help="Save each image here with its verdict drawn.")
+        Path | None, Option(metavar="FOLDER", help="Save each image here with its label and box.")
     ] = None,
     every_place: Annotated[
-        bool, Option("--all", help="Print a row for each place that is over the threshold.")
+        bool, Option("--all", help="Print a row for each suspect place in an image, if any.")
     ] = False,
 ) -> None:
-    """Print each image's label and its winning window, as CSV."""
+    """Print each image's label and a box around the evidence, as CSV."""
     from .applying import run_locate
 
     run_locate(model, paths, overlays, every_place)
@@ -253,7 +255,7 @@ def locate(
 
 @app.command()
 def info(model: Model) -> None:
-    """Say what a model was trained on, what was chosen, and how well it did."""
+    """Show what a model was trained on and how well it did."""
     from .applying import run_info
 
     run_info(model)
@@ -264,12 +266,14 @@ def set_threshold(
     model: Model,
     output: Annotated[
         Path | None,
-        Option("--output", "-o", metavar="MODEL", help="Save it here. Default: the same file."),
+        Option("--output", "-o", metavar="MODEL", help="Save the model here. Default: in place."),
     ] = None,
     on: Annotated[
         Path | None,
         Option(
-            metavar="DATA", help="Choose it on these new labelled images, not on held-out ones."
+            metavar="DATA",
+            help="Choose the threshold on these new labelled images. Default: on the "
+            "cross-validated training images.",
         ),
     ] = None,
     label: Label = None,
@@ -279,7 +283,7 @@ def set_threshold(
     false_alarms: FalseAlarms = None,
     normal: Normal = None,
 ) -> None:
-    """Store a threshold in a model, without training it again."""
+    """Trade missed defects against false alarms, without retraining."""
     from .arguments import check_output, parse_threshold
 
     if not (setting := parse_threshold(threshold, catch, false_alarms, normal)):
@@ -296,9 +300,14 @@ def set_threshold(
 def explain(
     model: Model,
     image: Annotated[Path, Argument(metavar="IMAGE", help="An image file.")],
-    output: Annotated[Path, Option("--output", "-o", metavar="PNG", help="Save the figure here.")],
+    output: Annotated[
+        Path,
+        Option(
+            "--output", "-o", metavar="PNG", help="Save the figure here, as .png, .pdf or .svg."
+        ),
+    ],
 ) -> None:
-    """Draw an image's score map and the window that won."""
+    """Draw where in an image the model found its evidence."""
     from .arguments import check_output
 
     check_output(output, model, image)
@@ -310,7 +319,9 @@ def explain(
 @app.command()
 def export(
     model: Model,
-    output: Annotated[Path, Option("--output", "-o", metavar="FILE.onnx", help="Save it here.")],
+    output: Annotated[
+        Path, Option("--output", "-o", metavar="FILE.onnx", help="Save the ONNX file here.")
+    ],
 ) -> None:
     """Write a model as ONNX, with its preprocessing and class names."""
     from .arguments import check_output
