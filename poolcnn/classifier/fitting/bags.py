@@ -42,12 +42,14 @@ class Windows:
     Attributes:
         steps_between_scans: The steps that a training takes before it scans again.
         hint: Scores an image's windows by how much they stand out.
+        dropout: The share of the values that are zeroed whenever windows go into a bag.
     """
 
     images: ArrayStore
     grid: Grid
     steps_between_scans: int
     hint: Callable[[np.ndarray, Grid], np.ndarray]
+    dropout: float = 0
     _hinted: dict[int, np.ndarray] = field(default_factory=dict)
 
     @cached_property
@@ -169,7 +171,10 @@ class Bags:
             latest = _peaks(scores, 2)
         chosen = np.concatenate([latest, self.winners.get(index, hinted[2:]), hinted[:2], anywhere])
         self.winners[index] = latest
-        return self._cut(image, chosen)
+        bag, dropout = self._cut(image, chosen), self.windows.dropout
+        if dropout:
+            bag *= (self.rng.random(bag.shape) > dropout) / (1 - dropout)
+        return bag
 
     def _cut(self, image: np.ndarray, chosen: np.ndarray) -> np.ndarray:
         """The windows with these flat indices, (side, side, windows, C)."""

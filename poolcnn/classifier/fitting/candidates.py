@@ -61,6 +61,10 @@ class Candidate:
     background: int | None = None
     finished: Callable[[Network], Network] = lambda net: net
 
+    def weighted(self, weight: float) -> "Candidate":
+        """The candidate with this much weight beside others, until held-out images say more."""
+        return replace(self, link=self.link.then(Link(weight, (0.0,) * len(self.link.offsets))))
+
     @property
     def augmentations(self) -> tuple[str, ...]:
         """The names of those that its recipe has."""

@@ -12,7 +12,6 @@ from ...networks.network import Network
 from ...training.recipe import Recipe
 from ..views.patches import Patches
 from ..views.prototypes import Prototypes
-from .bags import Windows
 from .candidates import Candidate, OnSteps
 from .examples import Examples
 from .windows import link_past, looking_past
@@ -21,15 +20,18 @@ PROTOTYPES, SAMPLED_PATCHES, RIDGE = 128, 12_000, 0.3
 
 
 def on_prototypes(
-    examples: Examples, view: Patches, windows: Windows, normal: int
+    examples: Examples,
+    view: Patches,
+    features: Callable[[int], np.ndarray],
+    stored: np.ndarray,
+    normal: int,
 ) -> tuple[Patches, Candidate]:
     """The view with the prototypes of all normal images, and the guard that reads their distances.
 
     A held-out image is scored against the prototypes of the other images.
     """
-    stored = np.array(sorted(windows.images.shapes))
     normals = stored[examples.labels[stored] == normal]
-    prototypes_of = partial(_prototypes, windows.images.__getitem__)
+    prototypes_of = partial(_prototypes, features)
     view = replace(view, prototypes=prototypes_of(normals))
     last_channel = np.float32(np.arange(view.channels) == view.channels - 1)
     net = looking_past(normal, Network.from_layers([], last_channel), examples.output_count)
@@ -41,7 +43,7 @@ def on_prototypes(
     def outputs(net: Network, held: np.ndarray) -> np.ndarray:
         others = np.setdiff1d(normals, held)
         prototypes = prototypes_of(others if len(others) else normals)
-        farthest = [prototypes.distances(windows.images[index]).max() for index in held.tolist()]
+        farthest = [prototypes.distances(features(index)).max() for index in held.tolist()]
         return np.multiply.outer(farthest, net.output_weights[-1])
 
     link = link_past(normal, examples.output_count)
