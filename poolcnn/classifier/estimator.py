@@ -34,9 +34,9 @@ from .fitting.doubts import warn_of_doubts
 from .fitting.examples import ClassWeight, Examples
 from .fitting.focus import with_focus_check
 from .fitting.folds import FOLDS, draw_folds, held_classes
-from .fitting.frames import default_recipe, small_plan
-from .fitting.large import large_plan
-from .fitting.normal import normal_class
+from .fitting.frames import SMALL_SIDE, default_recipe, small_plan
+from .fitting.large import large_plan, with_guards
+from .fitting.normal import named_normal, normal_class
 from .fitting.pretrained import at_training_size, pretrained_plan
 from .fitting.protocol import PAPER_RECIPE, select_and_refit
 from .fitting.selection import Selection
@@ -421,7 +421,8 @@ class PoolCNNClassifier(ClassifierMixin, BaseEstimator):
         progress: Progress | None,
     ) -> Outcome:
         reads_windows = self.reads_windows(examples.images) or examples.are_all_normal
-        count, most_members = self._network_counts(reads_windows)
+        guarded = self._guarded_class(examples)
+        count, most_members = self._network_counts(reads_windows or guarded is not None)
         folds = draw_folds(examples, max(count, FOLDS), rng)
         if examples.are_all_normal and not folds:
             raise ValueError(
@@ -445,9 +446,16 @@ class PoolCNNClassifier(ClassifierMixin, BaseEstimator):
                 plan = large_plan(examples, normal, scale, count, stores)
             else:
                 plan = self._small_plan(examples)
+                plan = plan if guarded is None else with_guards(plan, examples, guarded, stores)
             fit = Fit(examples, plan, folds, count, most_members, self.steps, rng, self.n_jobs)
             outcome = fit.run(part_of(progress, done, 1))
         return outcome._replace(members=at_training_size(outcome.members, examples.images))
+
+    def _guarded_class(self, examples: Examples) -> int | None:
+        """Small images get guards only if a name says which class is normal, not its share."""
+        is_picture = min(examples.images.preprocessing.image_shape) >= SMALL_SIDE
+        is_free = self.n_networks is None and not self._settled()
+        return named_normal(examples.classes, self.normal) if is_picture and is_free else None
 
     def _small_plan(self, examples: Examples) -> Plan:
         preprocessing = examples.images.preprocessing

@@ -15,6 +15,7 @@ from .architecture import choose_architecture, stack
 from .bags import Windows
 from .candidates import CLEARLY_BETTER, Candidate, Plan, Setting, what_to_look_for
 from .examples import Examples
+from .folds import FOLDS
 from .frames import default_recipe, in_frame
 from .hints import unusual_texture
 from .store import ArrayStore
@@ -40,24 +41,10 @@ def large_plan(
     examples: Examples, normal: int | None, scale: float | None, count: int, stores: ExitStack
 ) -> Plan:
     """Prepare the images in every view. They are kept until `stores` is closed."""
-    images, scored = examples.images, stored_images(examples)
+    images = examples.images
     start, grid = _starter(CHANNELS, examples.output_count, images)
     views = [] if examples.are_all_normal else _views(images, grid, scale)
-    guarded = {} if normal is None else _guard_views(images, scale)
-    scans = [(view, own(0)) for view, own in (dict.fromkeys(views, start) | guarded).items()]
-    check_views(scans, images, count)
-    windows = {
-        view: Windows(stores.enter_context(ArrayStore()), view.grid, 32, unusual_texture)
-        for view, _ in scans
-    }
-    shapes, sources = images.shapes.tolist(), images.sources
-
-    def store(index: int) -> None:
-        decoded = decode(sources[index], lambda shape: max(v.working_shape(shape) for v in windows))
-        for view, own in windows.items():
-            own.images[index] = view.image(images.preprocessing, decoded, shapes[index])
-
-    map_images(store, scored.tolist())
+    windows, guards = _prepared(examples, dict.fromkeys(views, start), normal, scale, count, stores)
 
     # The larger the images are, the more windows a network has to rule out.
     usual = replace(WINDOW_RECIPE, steps=int(np.clip(4 / factor_for(images, 1), 800, 1600)))
@@ -77,11 +64,44 @@ def large_plan(
     settings.append(settings[0]._replace(without=("mirror", "flip"), margin=CLEARLY_BETTER))
     # Without a normal class there is no rule to fall back on, and one view may see nothing.
     screened = len(views) if normal is None else 1
-    guards = [
-        on_windows(examples, view, windows[view], own, GUARD_RECIPE, normal, made_up=True)
-        for view, own in guarded.items()
+    return Plan(settings, settings[0], candidates, stored_images(examples), screened, guards)
+
+
+def with_guards(plan: Plan, examples: Examples, normal: int, stores: ExitStack) -> Plan:
+    """Another plan, with the guards of this one."""
+    _, guards = _prepared(examples, {}, normal, None, FOLDS, stores)
+    return plan._replace(scored=stored_images(examples), guards=guards)
+
+
+def _prepared(
+    examples: Examples,
+    views: dict[Scaled, Start],
+    normal: int | None,
+    scale: float | None,
+    count: int,
+    stores: ExitStack,
+) -> tuple[dict[Scaled, Windows], list[Candidate]]:
+    """The stored images in these views, and the guards. Each image is decoded once for all."""
+    images = examples.images
+    guarded = {} if normal is None else _guard_views(images, scale)
+    scans = [(view, start(0)) for view, start in (views | guarded).items()]
+    check_views(scans, images, count)
+    windows = {
+        view: Windows(stores.enter_context(ArrayStore()), view.grid, 32, unusual_texture)
+        for view, _ in scans
+    }
+    shapes, sources = images.shapes.tolist(), images.sources
+
+    def store(index: int) -> None:
+        decoded = decode(sources[index], lambda shape: max(v.working_shape(shape) for v in windows))
+        for view, own in windows.items():
+            own.images[index] = view.image(images.preprocessing, decoded, shapes[index])
+
+    map_images(store, stored_images(examples).tolist())
+    return windows, [
+        on_windows(examples, view, windows[view], start, GUARD_RECIPE, normal, made_up=True)
+        for view, start in guarded.items()
     ]
-    return Plan(settings, settings[0], candidates, scored, screened, guards)
 
 
 def _views(images: Loaded, grid: Grid, scale: float | None) -> list[Scaled]:

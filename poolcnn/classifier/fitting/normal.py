@@ -12,12 +12,17 @@ CLEAR_MAJORITY = 0.6
 
 def normal_class(classes: np.ndarray, counts: np.ndarray, given: Any) -> int | None:
     """The index of the class that was given, or is named as normal, or has a clear majority."""
+    if (named := named_normal(classes, given)) is not None:
+        return named
+    return int(counts.argmax()) if counts.max() >= CLEAR_MAJORITY * counts.sum() else None
+
+
+def named_normal(classes: np.ndarray, given: Any) -> int | None:
+    """The index of the class that was given, or is named as normal."""
     if given is not None:
         return index_of_normal(classes, given)
     named = [i for i, name in enumerate(classes.tolist()) if str(name).lower() in NORMAL_NAMES]
-    if len(named) == 1:
-        return named[0]
-    return int(counts.argmax()) if counts.max() >= CLEAR_MAJORITY * counts.sum() else None
+    return named[0] if len(named) == 1 else None
 
 
 def with_unusual(only: np.ndarray, normal: Any) -> np.ndarray:

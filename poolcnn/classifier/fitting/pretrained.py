@@ -31,7 +31,7 @@ from .windows import check_views, factor_for, on_windows, scaled_view, stored_im
 HEAD_RECIPE = Recipe(steps=300, batch_size=16, learning_rate=0.003, weight_decay=0.5)
 DROPOUT, INVERSE_PENALTY = 0.6, 0.03
 # What the best patch and the mean count before any image is held out, if one class is normal. A
-# defect is small, so the mean mostly learns how the few defective specimens look. On five inspection
+# defect is small, so the mean mostly learns how a few defective specimens look. On five inspection
 # sets, nested cross-validation erred on 12% with these weights, and on 15% with equal ones.
 DEFECT_WEIGHTS = 2, 0.3
 

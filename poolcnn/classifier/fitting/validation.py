@@ -98,7 +98,7 @@ class Fit:
         settings = self.plan.settings
         setting, rows = self._screen(counter) if len(settings) > 1 else (settings[0], [])
         weighing, trained = self._train(self._candidates(setting), self.folds, counter)
-        ranked, guarding = weighing.worth_keeping(trained + guards.trained), guards.candidates
+        ranked, guarding = weighing.worth_keeping(trained, guards.trained), guards.candidates
         chosen = [each.candidate for each in ranked if each.candidate not in guarding]
         chosen = chosen[: self._room(guards)] + guarding
         kept = [each for each in ranked if each.candidate in chosen]

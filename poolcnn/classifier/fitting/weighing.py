@@ -24,10 +24,11 @@ class Weighing:
     examples: Examples
     held: np.ndarray
 
-    def worth_keeping(self, trained: list[Trained]) -> list[Trained]:
-        """The candidates that have a say in the decisions, from the one with the most on."""
+    def worth_keeping(self, trained: list[Trained], guards: list[Trained]) -> list[Trained]:
+        """Those that have a say in the decisions, from the one with the most on."""
         trusted = by_rule([each.candidate for each in trained])
-        ruled = [each for each in trained if each.candidate in trusted]
+        ruled = [each for each in trained if each.candidate in trusted] + guards
+        trained = trained + guards
         if not self.beats_guessing(trained):
             return ruled
         answers = predicted(summed(ruled, self.links(ruled)))
@@ -35,7 +36,8 @@ class Weighing:
             trained = ruled
         pairs = zip(trained, self.links(trained), strict=True)
         says = np.array([link.scale * each.decisions.std(axis=0).mean() for each, link in pairs])
-        is_kept = says >= LEAST_SAY * says.sum()
+        # A guard's scores for blatant defects are huge, which says nothing against the others.
+        is_kept = says >= LEAST_SAY * says[: len(trained) - len(guards)].sum()
         # Without a maximum that looks for defects, the model could not say where they are.
         is_kept[0] |= trained[0].candidate.background is not None
         order = np.argsort(-says, kind="stable")
