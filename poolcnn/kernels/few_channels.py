@@ -14,7 +14,7 @@ import numpy as np
 from jax import Array, lax
 
 from .geometry import Geometry
-from .shifting import add_shifts, stack_shifts, unshifted
+from .shifting import Shift, add_shifts, stack_shifts, unshifted
 
 MOST_CHANNELS = 15
 # A fused sum of slices copies nothing, but is slow to compile and reloads x for each output.
@@ -47,22 +47,22 @@ def choose_sides(geometry: Geometry, channels: int, outputs: int) -> Sides:
 
 
 class Shifts(NamedTuple):
-    """The tables for rows and columns that lead to and from the grid of the matrix product."""
+    """The shifts of rows and columns that lead to and from the grid of the matrix product."""
 
-    from_input: list[np.ndarray]
-    to_input: list[np.ndarray]
-    from_output: list[np.ndarray]
-    to_output: list[np.ndarray]
+    from_input: list[Shift]
+    to_input: list[Shift]
+    from_output: list[Shift]
+    to_output: list[Shift]
 
     @classmethod
     def of(cls, geometry: Geometry, sides: Sides) -> "Shifts":
         shifts = cls([], [], [], [])
         for axis, on_input in zip(geometry, sides, strict=True):
             still = unshifted(axis.outputs if on_input else axis.inputs)
-            shifts.from_input.append(axis.sources() if on_input else still)
-            shifts.to_input.append(axis.targets() if on_input else still)
-            shifts.from_output.append(still if on_input else axis.targets())
-            shifts.to_output.append(still if on_input else axis.sources())
+            shifts.from_input.append(axis.sources if on_input else still)
+            shifts.to_input.append(axis.targets if on_input else still)
+            shifts.from_output.append(still if on_input else axis.targets)
+            shifts.to_output.append(still if on_input else axis.sources)
         return shifts
 
 

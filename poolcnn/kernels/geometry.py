@@ -3,7 +3,8 @@
 from functools import lru_cache
 from itertools import groupby
 from math import gcd
-from typing import NamedTuple
+from types import ModuleType
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -48,17 +49,17 @@ class Axis(NamedTuple):
         start = tap * self.dilation
         return slice(start, start + (self.outputs - 1) * self.stride + 1, self.stride)
 
-    def sources(self) -> np.ndarray:
-        """The input for each tap and output."""
-        taps, outputs = np.ogrid[: self.taps, : self.outputs]
+    def sources(self, xp: ModuleType = np) -> Any:
+        """The input for each tap and output, as an array of NumPy or of `jax.numpy`."""
+        taps, outputs = xp.arange(self.taps)[:, None], xp.arange(self.outputs)[None]
         inputs = self.dilation * taps + self.stride * outputs
-        return np.where(inputs < self.inputs, inputs, OUTSIDE)
+        return xp.where(inputs < self.inputs, inputs, OUTSIDE)
 
-    def targets(self) -> np.ndarray:
-        """The output for each tap and input."""
-        taps, inputs = np.ogrid[: self.taps, : self.inputs]
-        outputs, remainder = np.divmod(inputs - self.dilation * taps, self.stride)
-        return np.where(
+    def targets(self, xp: ModuleType = np) -> Any:
+        """The output for each tap and input, likewise."""
+        taps, inputs = xp.arange(self.taps)[:, None], xp.arange(self.inputs)[None]
+        outputs, remainder = xp.divmod(inputs - self.dilation * taps, self.stride)
+        return xp.where(
             (remainder == 0) & (outputs >= 0) & (outputs < self.outputs), outputs, OUTSIDE
         )
 

@@ -60,9 +60,9 @@ def _per_window(y: Array) -> Array:
     return y[:, :, None, :, None]
 
 
-def _places(geometry: Geometry) -> np.ndarray:
+def _places(geometry: Geometry) -> Array:
     height, width = geometry.rows.taps, geometry.columns.taps
-    return np.arange(height * width, dtype=np.int32).reshape(1, 1, height, 1, width, 1)
+    return lax.iota(np.int32, height * width).reshape(1, 1, height, 1, width, 1)
 
 
 def maxima(x: Array, *, geometry: Geometry) -> list[Array]:

@@ -8,7 +8,7 @@ from typing import Any
 import jax
 import jax.numpy as jnp
 import numpy as np
-from jax import Array
+from jax import Array, lax
 from jax.typing import DTypeLike
 
 from .batches import Draws
@@ -130,7 +130,7 @@ def assemble(stored: Stored, draws: Draws) -> tuple[Array, Array]:
         if moves is not None:
             size = pixels.shape[axis]
             offsets, reversals = moves[:, :1], moves[:, 1:]
-            forward = np.arange(stored.margin, size - stored.margin, dtype=np.int32)[None]
+            forward = stored.margin + lax.iota(np.int32, size - 2 * stored.margin)[None]
             sources = offsets + jnp.where(reversals, size - 1 - forward, forward)
             # Clipping a position repeats the border.
             pixels = jax.vmap(partial(take, axis=axis - 1))(pixels, sources)
