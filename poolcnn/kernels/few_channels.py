@@ -13,7 +13,7 @@ from typing import NamedTuple
 import numpy as np
 from jax import Array, lax
 
-from .geometry import Geometry
+from .geometry import Axis, Geometry
 from .shifting import Shift, add_shifts, stack_shifts, unshifted
 
 MOST_CHANNELS = 15
@@ -68,7 +68,7 @@ class Shifts(NamedTuple):
 
 def forward(x: Array, w: Array, geometry: Geometry) -> Array:
     """y[o, i, j] = Σ w[u, v, c, o] · x[c, source(u, i), source(v, j)]"""
-    if prod(w.shape[:3]) <= MOST_SLICES and w.shape[3] <= MOST_SLICED_OUTPUTS:
+    if _suits_slices(w):
         return _sum_of_slices(x, w, geometry)
     sides = choose_sides(geometry, *w.shape[2:])
     shifts, transposed = (
@@ -80,6 +80,8 @@ def forward(x: Array, w: Array, geometry: Geometry) -> Array:
 
 def input_gradient(w: Array, g: Array, geometry: Geometry) -> Array:
     """dx[c, i, j] = Σ w[u, v, c, o] · g[o, target(u, i), target(v, j)]"""
+    if _suits_slices(w.swapaxes(2, 3)):
+        return _sum_of_slices(*_as_correlation(w, g, geometry))
     sides = choose_sides(geometry, *w.shape[2:])
     shifts, split = Shifts.of(geometry, sides), _split_taps(w, sides)
     return add_shifts(_multiply(split, stack_shifts(g, *shifts.from_output)), *shifts.to_input)
@@ -88,8 +90,13 @@ def input_gradient(w: Array, g: Array, geometry: Geometry) -> Array:
 def weight_gradient(x: Array, g: Array, geometry: Geometry) -> Array:
     """dw[u, v, c, o] = Σ x[c, source(u, i), source(v, j), n] · g[o, i, j, n]"""
     shifts = Shifts.of(geometry, choose_sides(geometry, len(x), len(g)))
+    taps = geometry.rows.taps * geometry.columns.taps
+    is_reduced = taps * len(x) * len(g) <= MOST_REDUCED_PRODUCTS
+    if is_reduced and taps > 1:
+        # The reduction makes its copies as it reads. It should not compute the maps for each tap.
+        x, g = lax.optimization_barrier((x, g))
     left, right = stack_shifts(x, *shifts.from_input), stack_shifts(g, *shifts.from_output)
-    sums = _inner_products(_matrix(left), _matrix(right))
+    sums = _inner_products(_matrix(left), _matrix(right), is_reduced)
     split = sums.reshape(*left.shape[:3], *right.shape[:3]).transpose(0, 3, 1, 4, 2, 5)
     return split.reshape(geometry.rows.taps, geometry.columns.taps, len(x), len(g))
 
@@ -106,10 +113,9 @@ def _matrix(array: Array) -> Array:
     return array.reshape(prod(array.shape[:3]), prod(array.shape[3:]))
 
 
-def _inner_products(a: Array, b: Array) -> Array:
+def _inner_products(a: Array, b: Array, is_reduced: bool) -> Array:
     """Of each row of a with each row of b."""
-    if len(a) * len(b) <= MOST_REDUCED_PRODUCTS:
-        a, b = lax.optimization_barrier((a, b))
+    if is_reduced:
         return (a[:, None] * b[None]).sum(axis=-1)
     return lax.dot_general(a, b, (((1,), (1,)), ((), ())), lax.Precision.HIGHEST)
 
@@ -117,6 +123,18 @@ def _inner_products(a: Array, b: Array) -> Array:
 def _multiply(w: Array, copies: Array) -> Array:
     product = lax.dot(_matrix(w), _matrix(copies), precision=lax.Precision.HIGHEST)
     return product.reshape(*w.shape[:3], *copies.shape[3:])
+
+
+def _suits_slices(w: Array) -> bool:
+    return prod(w.shape[:3]) <= MOST_SLICES and w.shape[3] <= MOST_SLICED_OUTPUTS
+
+
+def _as_correlation(w: Array, g: Array, geometry: Geometry) -> tuple[Array, Array, Geometry]:
+    """The input's gradient is g, spread out by the stride, under the reversed filter."""
+    spacing = [(axis.reach, axis.reach - axis.padding, axis.stride - 1) for axis in geometry]
+    g = lax.pad(g, np.zeros((), g.dtype), [(0, 0, 0), *spacing, (0, 0, 0)])
+    axes = (Axis(a.inputs + a.reach, a.inputs, a.taps, 1, a.dilation) for a in geometry)
+    return g, w[::-1, ::-1].swapaxes(2, 3), Geometry(*axes)
 
 
 def _sum_of_slices(x: Array, w: Array, geometry: Geometry) -> Array:

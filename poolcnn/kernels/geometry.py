@@ -40,9 +40,14 @@ class Axis(NamedTuple):
     dilation: int = 1
 
     @property
+    def reach(self) -> int:
+        """How far the last tap lies from the first."""
+        return (self.taps - 1) * self.dilation
+
+    @property
     def padding(self) -> int:
         """How far the last tap of the last output lies past the input; negative if short of it."""
-        return (self.outputs - 1) * self.stride + (self.taps - 1) * self.dilation + 1 - self.inputs
+        return (self.outputs - 1) * self.stride + self.reach + 1 - self.inputs
 
     def window(self, tap: int) -> slice:
         """The inputs that one tap meets."""

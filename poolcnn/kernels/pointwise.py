@@ -11,7 +11,8 @@ from math import prod
 from typing import Any
 
 import jax.numpy as jnp
-from jax import Array
+import numpy as np
+from jax import Array, lax
 
 from .operation import Operation, ShapeAndType
 from .platforms import Target
@@ -28,18 +29,28 @@ def pointwise(formula: Formula, sums: int = 0) -> Operation:
     def results(first: Any, *_: Any, shape: tuple) -> list[ShapeAndType]:
         return [(shape[:1], first.dtype)] * sums or [(shape, first.dtype)]
 
-    def portable(*operands: Array, shape: tuple) -> list[Array]:
+    def maps(*operands: Array, shape: tuple) -> list[Array]:
         count = jnp.asarray(prod(shape[1:]), operands[0].dtype)
         per_entry = formula(jnp, count, *(x[:, None, None, None] for x in operands if x.ndim == 1))
         values = per_entry(*(x for x in operands if x.ndim == 4))
-        return [x.sum(axis=(1, 2, 3)) if sums else jnp.broadcast_to(x, shape) for x in values]
+        return [jnp.broadcast_to(x, shape) for x in values]
+
+    def portable(*operands: Array, shape: tuple) -> list[Array]:
+        return [x.sum(axis=(1, 2, 3)) if sums else x for x in maps(*operands, shape=shape)]
+
+    def summed_together(*operands: Array, shape: tuple) -> list[Array]:
+        """One reduction for all sums is one kernel on a GPU."""
+        values = maps(*operands, shape=shape)
+        zeros = [np.zeros((), x.dtype) for x in values]
+        return lax.reduce(values, zeros, lambda a, b: list(map(lax.add, a, b)), (1, 2, 3))
 
     def native(*operands: Array, shape: tuple) -> list[Array]:
         from .native.formulas import run
 
         return run(formula, operands, shape, sums)
 
-    return Operation(formula.__name__.strip("_"), results, portable, {Target.NATIVE: native})
+    faster = {Target.NATIVE: native, Target.GPU: summed_together if sums > 1 else portable}
+    return Operation(formula.__name__.strip("_"), results, portable, faster)
 
 
 def _gate(xp: Any, _: Any) -> Callable:

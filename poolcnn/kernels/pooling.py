@@ -72,9 +72,16 @@ def maxima(x: Array, *, geometry: Geometry) -> list[Array]:
 
 
 def maxima_and_places(x: Array, *, geometry: Geometry) -> list[Array]:
-    (largest,), places = maxima(x, geometry=geometry), _places(geometry)
-    loses = _windows(x, geometry, -np.inf) < _per_window(largest)
-    return [largest, jnp.where(loses, np.int32(places.size), places).min(axis=(2, 4))]
+    """One pass finds both, so a GPU need not keep the map for a second."""
+
+    def winner(first: tuple[Array, Array], second: tuple[Array, Array]) -> tuple[Array, Array]:
+        (a, i), (b, j) = first, second
+        return lax.max(a, b), lax.select(a > b, i, lax.select(b > a, j, lax.min(i, j)))
+
+    windows, places = _windows(x, geometry, -np.inf), _places(geometry)
+    entries = windows, jnp.broadcast_to(places, windows.shape)
+    loser = np.array(-np.inf, x.dtype), np.int32(places.size)
+    return list(lax.reduce(entries, loser, winner, (2, 4)))
 
 
 def pick(places: Array, x: Array, *, geometry: Geometry) -> list[Array]:

@@ -25,12 +25,11 @@ def forward(x: Array, w: Array, geometry: Geometry) -> Array:
 
 def input_gradient(w: Array, g: Array, geometry: Geometry) -> Array:
     """g, spread out by the stride, under the reversed filter."""
-    reaches = [(axis.taps - 1) * axis.dilation for axis in geometry]
     return _convolve(
         g,
         w[::-1, ::-1].swapaxes(2, 3),
         window_strides=(1, 1),
-        padding=[(far, far - axis.padding) for far, axis in zip(reaches, geometry, strict=True)],
+        padding=[(axis.reach, axis.reach - axis.padding) for axis in geometry],
         lhs_dilation=[axis.stride for axis in geometry],
         rhs_dilation=[axis.dilation for axis in geometry],
     )

@@ -25,7 +25,8 @@ LOWERINGS = ["avx512", "avx", "neon", "threads", "gpu", "portable"]
 def lowered_for(name):
     """LLVM compiles vectors of any length for any processor, so each can be tried here."""
     with ExitStack() as stack:
-        stack.enter_context(jax.default_device(jax.devices("cpu")[0]))
+        # A GPU's lowering runs on a GPU if there is one.
+        stack.enter_context(jax.default_device(jax.devices(None if name == "gpu" else "cpu")[0]))
         if name in ("gpu", "portable"):
             stack.enter_context(
                 patch.object(operation, "target_of", lambda _: Target[name.upper()])
@@ -58,10 +59,11 @@ def value_and_gradients(function, cotangent, *operands):
     return jax.jit(both)(cotangent, *operands)
 
 
-def assert_correlation_is_right(rng):
-    x = odd_images(rng)
+def assert_correlation_is_right(rng, most_channels=37):
+    x = odd_images(rng)[..., :most_channels]
     size, stride, dilation = rng.integers(1, 5, 3).tolist()
-    w = whole_numbers(rng, size, size, x.shape[3], rng.choice([1, 2, 3, 6, 16, 37]))
+    outputs = min(rng.choice([1, 2, 3, 6, 16, 37]), most_channels)
+    w = whole_numbers(rng, size, size, x.shape[3], outputs)
     bias = whole_numbers(rng, w.shape[3]) + 0.5
     rows, columns = (int(rng.integers(-(-side // stride))) + 1 for side in x.shape[1:3])
     axes = zip(x.shape[1:3], (rows, columns), strict=True)
@@ -103,7 +105,13 @@ def test_each_arrangement_of_a_gpus_copies(sides, monkeypatch):
             assert_correlation_is_right(np.random.default_rng(seed))
 
 
-@pytest.mark.parametrize("lowering", ["avx512", "neon", "threads", "portable"])
+@given(seeds)
+def test_a_gpus_sums_of_slices(seed):
+    with lowered_for("gpu"), patch.object(few_channels, "MOST_SLICES", 32):
+        assert_correlation_is_right(np.random.default_rng(seed), most_channels=2)
+
+
+@pytest.mark.parametrize("lowering", ["avx512", "neon", "threads", "gpu", "portable"])
 @given(seeds)
 def test_pooling_and_its_gradient(lowering, seed):
     rng = np.random.default_rng(seed)
@@ -131,7 +139,7 @@ def test_pooling_and_its_gradient(lowering, seed):
     assert_allclose(gradient, dx, rtol=1e-6, atol=1e-6)
 
 
-@pytest.mark.parametrize("lowering", ["avx512", "threads", "portable"])
+@pytest.mark.parametrize("lowering", ["avx512", "threads", "gpu", "portable"])
 @given(seeds)
 def test_normalisation_and_its_gradient(lowering, seed):
     rng = np.random.default_rng(seed)
