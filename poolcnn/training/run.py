@@ -94,7 +94,7 @@ class Run:
         counts = [min(size, steps - first) for first in range(0, steps, size)]
         # Drawing for hundreds of networks takes as long as an accelerator needs to train them.
         each = one_ahead if self.seeds.ndim else map
-        for count, draws in zip(counts, each(self._drawer(), [size] * len(counts)), strict=True):
+        for count, draws in zip(counts, each(self.drawer(), [size] * len(counts)), strict=True):
             state, recent = take_steps(state, stored, draws, count)
             losses.append(np.asarray(recent)[:count].T)
             stop_if_abandoned()
@@ -109,11 +109,12 @@ class Run:
 
     def batches(self, count: int) -> Iterator[Array]:
         """The images of the next few batches."""
-        draws = self._drawer()(count)
+        draws = self.drawer()(count)
         for index in range(count):
             yield _images(self.sample.stored, draws, index)
 
-    def _drawer(self) -> Callable[[int], Draws]:
+    def drawer(self) -> Callable[[int], Draws]:
+        """A function that draws the batches for so many further steps each time."""
         stream = partial(Batches, self.sample.rows, self.sample.weights, self.recipe)
         streams = [stream([seed, self.steps_done]) for seed in self.seeds.ravel().tolist()]
         if not self.seeds.ndim:

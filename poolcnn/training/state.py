@@ -1,6 +1,6 @@
 """Training as three pure functions of one state: `start`, `step` and `finish`."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Iterable
 from dataclasses import dataclass, field, replace
 from functools import cache
 from typing import Any, NamedTuple
@@ -10,13 +10,13 @@ import jax.numpy as jnp
 import numpy as np
 import optax
 from jax import Array
-from jax.flatten_util import ravel_pytree
 from jax.typing import ArrayLike
 
 from ..layers.weights import in_native_order
 from ..networks.network import Network
 from .losses import Loss
 from .normalization import fold, moments_on, normalized_outputs
+from .packing import Packing
 from .recipe import Recipe, resolved
 from .scaling import scale_init, with_gentle_output
 from .trainable import Trainable, check_trainable, joined, parted
@@ -34,6 +34,7 @@ class Method(NamedTuple):
     one_cycle: bool
     weight_decay: float
     other_leaves: tuple  # those of a user's pytree that are no weights
+    packing: Packing | None  # AdamW takes one vector; a user's optimiser the tree, for its masks
 
 
 @jax.tree_util.register_dataclass
@@ -42,19 +43,24 @@ class State:
     """Where a training stands. It is a pytree, so it passes through `jit`, `scan` and `vmap`.
 
     Attributes:
-        weights: The weights so far, shaped like the network. `finish` makes a network of them.
+        packed: The weights so far, in the form that the optimiser updates.
         optimizer_state: The optimiser's own state.
         taken: The steps taken of the schedule.
         steps: The length of the schedule.
         peak_rate: Its highest learning rate.
     """
 
-    weights: Any
+    packed: Any
     optimizer_state: Any
     taken: Any
     steps: Any
     peak_rate: Any
     method: Method = field(metadata={"static": True})
+
+    @property
+    def weights(self) -> Any:
+        """The weights so far, shaped like the network. `finish` makes a network of them."""
+        return _unpacked(self.packed, self.method)
 
     def rescheduled(self, steps: int, pace: float = 1) -> "State":
         """The same state at the beginning of a schedule of `steps`, with the rate times `pace`."""
@@ -109,12 +115,13 @@ def start(
             net = with_gentle_output(net) if batch_norm else scale_init(net, images)
     weights, other_leaves = parted(net)
     one_cycle = recipe.schedule == "one-cycle" and not optimizer
-    method = Method(
-        recipe.loss_function, batch_norm, optimizer, one_cycle, recipe.weight_decay, other_leaves
-    )
+    packing = None if optimizer else Packing.of(weights)
+    loss, decay = recipe.loss_function, recipe.weight_decay
+    method = Method(loss, batch_norm, optimizer, one_cycle, decay, other_leaves, packing)
     rate = np.asarray(1 if optimizer else recipe.learning_rate, jax.tree.leaves(weights)[0].dtype)
-    moments = _optimizer_state(weights, method)
-    return State(weights, moments, np.int32(0), np.int32(recipe.steps), rate, method)
+    packed = packing.pack(weights) if packing else weights
+    moments = _optimizer_state(packed, method)
+    return State(packed, moments, np.int32(0), np.int32(recipe.steps), rate, method)
 
 
 def step(state: State, images: ArrayLike, targets: ArrayLike) -> tuple[State, Array]:
@@ -129,25 +136,20 @@ def step(state: State, images: ArrayLike, targets: ArrayLike) -> tuple[State, Ar
 def _step(state: State, images: Array, targets: Array) -> tuple[State, Array]:
     method = state.method
 
-    def objective(weights: Any) -> Array:
-        net = joined(weights, method.other_leaves)
+    def objective(packed: Any) -> Array:
+        net = joined(_unpacked(packed, method), method.other_leaves)
         outputs = normalized_outputs(net, images) if method.batch_norm else net(images)
         if outputs.shape != targets.shape:
             raise ValueError(
                 f"targets must have the shape of the outputs, {outputs.shape}, got {targets.shape}"
             )
-        return method.loss(outputs, targets).mean()
+        losses = method.loss(outputs, targets)
+        return (losses / losses.size).sum()  # dividing the sum is one kernel more on a GPU
 
-    loss, gradient = jax.value_and_grad(objective)(state.weights)
-    pack = _packing(method)
-    weights, unpack = pack(state.weights)
-    updates, optimizer_state = _optimizer(method).update(
-        pack(gradient)[0], state.optimizer_state, weights
-    )
-    weights = unpack(optax.apply_updates(weights, optax.tree.scale(_rate(state), updates)))
-    return replace(
-        state, weights=weights, optimizer_state=optimizer_state, taken=state.taken + 1
-    ), loss
+    loss, gradient = jax.value_and_grad(objective)(state.packed)
+    updates, moments = _optimizer(method).update(gradient, state.optimizer_state, state.packed)
+    packed = optax.apply_updates(state.packed, optax.tree.scale(_rate(state), updates))
+    return replace(state, packed=packed, optimizer_state=moments, taken=state.taken + 1), loss
 
 
 def finish(state: State, batches: Iterable[ArrayLike]) -> Any:
@@ -159,10 +161,11 @@ def finish(state: State, batches: Iterable[ArrayLike]) -> Any:
             with their moments; without it they are not read. If states are stacked along a
             leading axis, each batch has that axis too, and so has the result.
     """
-    net = joined(jax.tree.map(np.array, state.weights), state.method.other_leaves)
+    weights = _unpacked(jax.tree.map(np.array, state.packed), state.method)
+    net = joined(weights, state.method.other_leaves)
     if not state.method.batch_norm:
         return net
-    moments = [moments_on(state.weights, in_native_order(images)) for images in batches]
+    moments = [moments_on(weights, in_native_order(images)) for images in batches]
     if not moments:
         raise ValueError("batches is empty, but batch normalisation needs one; pass [images]")
     return fold(net, moments)
@@ -186,16 +189,13 @@ def _adamw(weight_decay: float) -> optax.GradientTransformation:
     return optax.adamw(1.0, weight_decay=weight_decay)
 
 
-def _packing(method: Method) -> Callable[[Any], tuple[Any, Callable]]:
-    """AdamW updates all weights as one vector. A user's optimiser sees the tree, for its masks."""
-    return (lambda tree: (tree, lambda same: same)) if method.optimizer else ravel_pytree
+def _unpacked(packed: Any, method: Method) -> Any:
+    return method.packing.unpack(packed) if method.packing else packed
 
 
-def _optimizer_state(weights: Any, method: Method) -> Any:
+def _optimizer_state(packed: Any, method: Method) -> Any:
     if method.optimizer:
-        return method.optimizer.init(weights)
+        return method.optimizer.init(packed)
     # AdamW starts from zeros, and NumPy makes those without compiling anything.
-    leaves = jax.tree.leaves(weights)
-    vector = np.zeros(sum(leaf.size for leaf in leaves), np.result_type(*leaves))
-    shapes = jax.eval_shape(_adamw(method.weight_decay).init, vector)
+    shapes = jax.eval_shape(_adamw(method.weight_decay).init, packed)
     return jax.tree.map(lambda each: np.zeros(each.shape, each.dtype), shapes)
