@@ -1,8 +1,11 @@
 import hashlib
 import json
 import pickle
+from types import SimpleNamespace
 
+import jax
 import numpy as np
+import onnxruntime
 import pytest
 import safetensors.numpy
 from huggingface_hub import constants
@@ -10,6 +13,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 
 from poolcnn import PoolCNNClassifier
 from poolcnn.classifier.backbones import sources
+from poolcnn.classifier.backbones.backbone import CPU, CUDA
 from poolcnn.classifier.backbones.sources import load_backbone
 from poolcnn.classifier.model.answers import locate
 
@@ -35,6 +39,26 @@ def test_features_stay_what_transformers_gave(backbone):
     features = load_backbone(backbone).features(np.linspace(0, 1, 16 * 24).reshape(16, 24, 1))
     assert features.shape == (2, 3, 48)
     assert_allclose(features[1, 2, ::12], [-1.32717, 1.87808, -0.59924, -0.53521], atol=1e-4)
+
+
+@pytest.mark.parametrize("offered", [[CPU], [CUDA, CPU]])
+def test_the_backbone_follows_jax_to_a_gpu_if_the_runtime_can(offered, backbone, monkeypatch):
+    started, session, ours = [], onnxruntime.InferenceSession, load_backbone(backbone)
+
+    def start_on_the_cpu(model, options, providers):
+        started.append(providers[0])
+        return session(model, options, [CPU])
+
+    monkeypatch.setattr(onnxruntime, "get_available_providers", lambda: offered)
+    monkeypatch.setattr(onnxruntime, "InferenceSession", start_on_the_cpu)
+    for platform in ("cpu", "gpu", "gpu", "cpu"):
+        array = SimpleNamespace(device=SimpleNamespace(platform=platform, local_hardware_id=1))
+        monkeypatch.setattr(jax, "device_put", lambda _, array=array: array)
+        ours.features(np.zeros((16, 24, 1)))
+    first, *others = started
+    assert first == CPU
+    found = [(name, settings["device_id"], settings["use_tf32"]) for name, settings in others]
+    assert found == [(CUDA, 1, 0)] * (CUDA in offered)
 
 
 def test_the_maximum_finds_marks_and_a_class_is_their_absence(sorter):

@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 from types import ModuleType
 from typing import Any
 
+import jax
 import numpy as np
 
 from .dinov2 import AddNode, Config, feature_map
@@ -13,6 +14,7 @@ from .dinov2 import AddNode, Config, feature_map
 # Attention takes time and memory in the square of this: 0.8 GB for each image in work.
 MAX_PATCHES = 4096
 
+CPU, CUDA = "CPUExecutionProvider", "CUDAExecutionProvider"
 _STARTING = threading.Lock()
 
 
@@ -41,7 +43,7 @@ class Backbone:
     name: str
     config: Config
     weights: Mapping[str, np.ndarray] = field(repr=False)
-    _sessions: list[Any] = field(default_factory=list, init=False, repr=False)
+    _sessions: dict[int | None, Any] = field(default_factory=dict, init=False, repr=False)
 
     @classmethod
     def of(cls, name: str, config: Config, tensors: Mapping[str, np.ndarray]) -> "Backbone":
@@ -74,26 +76,42 @@ class Backbone:
     def features(self, image: np.ndarray) -> np.ndarray:
         """From a grey or RGB image (H, W, C), with white at 1, to one vector a patch, (h, w, k).
 
-        One call uses one core, and several threads may call at once.
+        One call uses one core or a GPU, and several threads may call at once.
         """
         planes = np.ascontiguousarray(image.transpose(2, 0, 1)[None], np.float32)
         return self._session().run(None, {"images": planes})[0][0].transpose(1, 2, 0)
 
     def _session(self) -> Any:
         with _STARTING:
-            if not self._sessions:
-                runtime = import_runtime()
+            runtime = import_runtime()
+            gpu = _usable_gpu(runtime)
+            if gpu not in self._sessions:
                 from ...onnx_graph import Graph
 
                 graph, options = Graph(), runtime.SessionOptions()
                 options.intra_op_num_threads = 1
                 ports: Any = {self.nodes(graph, "images"): ("f4", ["N", self.channels, "h", "w"])}
                 model = graph.model({"images": ("f4", ["N", "C", "H", "W"])}, ports)
-                providers = ["CPUExecutionProvider"]
-                self._sessions.append(
-                    runtime.InferenceSession(model.SerializeToString(), options, providers)
+                self._sessions[gpu] = runtime.InferenceSession(
+                    model.SerializeToString(), options, _providers(runtime, gpu)
                 )
-        return self._sessions[0]
+        return self._sessions[gpu]
 
     def __reduce__(self) -> tuple:
         return Backbone, (self.name, self.config, self.weights)  # a session cannot be pickled
+
+
+def _usable_gpu(runtime: ModuleType) -> int | None:
+    """The number of JAX's default device, if that is a GPU and this ONNX Runtime has CUDA."""
+    if CUDA not in runtime.get_available_providers():
+        return None
+    device = jax.device_put(0).device
+    return device.local_hardware_id if device.platform == "gpu" else None
+
+
+def _providers(runtime: ModuleType, gpu: int | None) -> list[Any]:
+    if gpu is None:
+        return [CPU]
+    runtime.preload_dlls()  # finds CUDA's libraries where pip put them for JAX
+    # TF32 would round the features. By default, each new size of image times every convolution.
+    return [(CUDA, {"device_id": gpu, "use_tf32": 0, "cudnn_conv_algo_search": "HEURISTIC"}), CPU]
