@@ -90,7 +90,7 @@ def train_on_bags(net: Network, bags: "Bags", recipe: Recipe, on_steps: OnSteps)
 
 
 @cache  # the same function each time, so that the compiled step is found again
-def _bag_loss(background: int | None) -> Loss:
+def bag_loss(background: int | None) -> Loss:
     def loss(outputs: Array, targets: Array) -> Array:
         # A soft maximum, so that a window which has nearly won learns too.
         best = jax.nn.logsumexp(outputs.reshape(-1, BAG, *outputs.shape[1:]), axis=1) - log(BAG)
@@ -126,7 +126,7 @@ class Bags:
             examples.weights_among,
         )
         self.winners: dict[int, np.ndarray] = {}  # the flat indices of each image's latest
-        self.loss = logistic if made_up else _bag_loss(background)
+        self.loss = logistic if made_up else bag_loss(background)
         targets = examples.targets(background)[self.rows]
         if made_up:
             targets = np.arange(2, dtype=np.float32).repeat(len(self.rows))
