@@ -2,7 +2,6 @@
 
 import argparse
 import importlib.util
-import os
 import sys
 from collections.abc import Sequence
 from pathlib import Path
@@ -11,11 +10,11 @@ from benchmarks import results
 from benchmarks.options import QUICK_WARNING, add_report_only, count, default_folder, positive
 from benchmarks.tables import Table, write_report
 
-from . import commands, compare, comparisons, report
-from .bench import Bench
+from . import commands, compare, comparisons, fits, report
+from .bench import Bench, share_the_accelerator
 from .frameworks import PACKAGES
 
-SECTIONS = (*comparisons.SECTIONS, commands.SECTION)
+SECTIONS = (*comparisons.SECTIONS, commands.SECTION, fits.SECTION)
 
 
 def parse(argv: Sequence[str] | None) -> argparse.Namespace:
@@ -48,6 +47,8 @@ def measure(sections: Sequence[str], bench: Bench) -> None:
     for section in sections:
         if section == commands.SECTION:
             commands.measure(bench)
+        elif section == fits.SECTION:
+            fits.measure(bench)
         else:
             compare.measure(section, comparisons.SECTIONS[section](bench), bench)
 
@@ -71,6 +72,8 @@ def tabulate(sections: Sequence[str], bench: Bench) -> list[str | Table]:
             parts += [caption, *report.details(section, rows[section])]
         elif section == commands.SECTION:
             parts += [commands.LEGEND, commands.table(lines)]
+        elif section == fits.SECTION:
+            parts += [fits.LEGEND, fits.table(lines)]
         else:
             parts.append(report.verbatim(section, lines))
     return parts
@@ -78,9 +81,7 @@ def tabulate(sections: Sequence[str], bench: Bench) -> list[str | Table]:
 
 def main(argv: Sequence[str] | None = None) -> None:
     options = parse(argv)
-    # The processes of several frameworks share an accelerator's memory.
-    os.environ.setdefault("XLA_PYTHON_CLIENT_PREALLOCATE", "false")
-    os.environ.setdefault("TF_FORCE_GPU_ALLOW_GROWTH", "true")
+    share_the_accelerator()
     bench = Bench(
         out=options.out or default_folder("speed", options.quick),
         frameworks=list(options.frameworks),

@@ -1,5 +1,6 @@
 """The settings of one run of the benchmark, and its files of measurements."""
 
+import os
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -13,6 +14,12 @@ from benchmarks.results import Job
 from benchmarks.tables import hardware
 
 OURS = "poolcnn"
+
+
+def share_the_accelerator() -> None:
+    """Keep this process, and those that it starts, from reserving most of a device's memory."""
+    os.environ.setdefault("XLA_PYTHON_CLIENT_PREALLOCATE", "false")
+    os.environ.setdefault("TF_FORCE_GPU_ALLOW_GROWTH", "true")
 
 
 @dataclass(frozen=True)

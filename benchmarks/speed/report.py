@@ -34,10 +34,15 @@ class Row:
         return {variant.framework: variant for variant in sorted(self.results, key=self.rate)}
 
     @property
+    def fastest_peer(self) -> str | None:
+        """The other framework that has the best variant."""
+        peers = [variant for variant in self.results if variant.framework != OURS]
+        return max(peers, key=self.rate).framework if peers else None
+
+    @property
     def ratio(self) -> float | None:
-        rates = {framework: self.rate(variant) for framework, variant in self.fastest.items()}
-        ours = rates.pop(OURS, None)
-        return ours / max(rates.values()) if ours and rates else None
+        best, peer = self.fastest, self.fastest_peer
+        return self.rate(best[OURS]) / self.rate(best[peer]) if peer and OURS in best else None
 
     def rate(self, variant: Variant) -> float:
         return float(np.median(self.results[variant]["rates"]))
