@@ -93,7 +93,7 @@ def calls(bench: Bench) -> Comparison:
         )
         for name, group, model in _networks(bench, 1)
         for on_device in (False, True)
-        for count in CALL_SIZES[: 2 if bench.quick else None]
+        for count in (CALL_SIZES[1:2] if bench.quick else CALL_SIZES)
     ]
     return Comparison(cases, processes.all_cores())
 
