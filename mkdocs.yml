@@ -38,5 +38,6 @@ nav:
       - experiments.md
       - coverage.md
   - performance.md
+  - gpu.md
   - api.md
   - architecture.md

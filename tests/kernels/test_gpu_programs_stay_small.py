@@ -26,14 +26,18 @@ def prediction(net, side):
     return jax.jit(lambda net, images: net(images)).trace(net, shaped(1, side, side))
 
 
-def training(net, side):
-    recipe = Recipe(batch_size=2, shift=1)
+def training(net, side, batch_norm=True):
+    recipe = Recipe(batch_size=1, shift=1, batch_norm=batch_norm, scale_init=False)
     draws = Batches(np.arange(2), None, recipe, 0).draw(1)
     state = start(net, np.zeros((2, side, 1)), recipe=recipe)
     return take_steps.trace(state, Stored(shaped(2, side, side, 1), shaped(2)), draws, 1)
 
 
-@pytest.mark.parametrize("program", [prediction, training])
+def training_in_the_winners_field(net, side):
+    return training(net, side, batch_norm=False)
+
+
+@pytest.mark.parametrize("program", [prediction, training, training_in_the_winners_field])
 @pytest.mark.parametrize("network", NETWORKS)
 def test_a_gpus_program_does_not_grow_with_the_image(network, program):
     net = NETWORKS[network].random_network(0)
