@@ -26,7 +26,8 @@ LOWERINGS = ["avx512", "avx", "neon", "threads", "gpu", "portable"]
 def lowered_for(name):
     """LLVM compiles vectors of any length for any processor, so each can be tried here."""
     with ExitStack() as stack:
-        stack.enter_context(jax.default_device(jax.devices("cpu")[0]))
+        # A GPU's lowering runs on a GPU if there is one.
+        stack.enter_context(jax.default_device(jax.devices(None if name == "gpu" else "cpu")[0]))
         if name in ("gpu", "portable"):
             stack.enter_context(
                 patch.object(operation, "target_of", lambda _: Target[name.upper()])
@@ -146,7 +147,15 @@ def test_each_arrangement_of_a_gpus_copies(sides, monkeypatch):
             assert_correlation_is_right(rng, *any_layer(rng))
 
 
-@pytest.mark.parametrize("lowering", ["avx512", "neon", "threads", "portable"])
+@given(seeds)
+def test_a_gpus_sums_of_slices(seed):
+    rng = np.random.default_rng(seed)
+    x, w, *sizes = any_layer(rng)
+    with lowered_for("gpu"), patch.object(few_channels, "MOST_SLICES", 32):
+        assert_correlation_is_right(rng, x[..., :2], w[..., :2, :2], *sizes)
+
+
+@pytest.mark.parametrize("lowering", ["avx512", "neon", "threads", "gpu", "portable"])
 @given(seeds)
 def test_pooling_and_its_gradient(lowering, seed):
     rng = np.random.default_rng(seed)
@@ -174,7 +183,7 @@ def test_pooling_and_its_gradient(lowering, seed):
     assert_allclose(gradient, dx, rtol=1e-6, atol=1e-6)
 
 
-@pytest.mark.parametrize("lowering", ["avx512", "threads", "portable"])
+@pytest.mark.parametrize("lowering", ["avx512", "threads", "gpu", "portable"])
 @given(seeds)
 def test_normalisation_and_its_gradient(lowering, seed):
     rng = np.random.default_rng(seed)
