@@ -167,10 +167,9 @@ class Network:
         """The network's output: (N,), or (N, classes)."""
         images = _as_array(images)
         self.check_images(images.shape)
-        weights = jax.tree.leaves(self)
-        if _is_traced(weights, images) or is_on_devices(images):
+        if _is_traced(self, images) or is_on_devices(images):
             return _outputs(in_native_order(self), images)
-        return in_chunks(_first_outputs, _ready(self, weights), np.asarray(images))
+        return in_chunks(_first_outputs, on_device(self), np.asarray(images))
 
     def features(self, images: ArrayLike) -> Array:
         """The whole last feature map, (N, h, w, k)."""
@@ -234,15 +233,16 @@ def check_network(net: object) -> None:
 _readied: WeakKeyDictionary[Network, tuple[list, Network]] = WeakKeyDictionary()
 
 
-def _ready(net: Network, weights: list) -> Network:
+def on_device(net: Network) -> Network:
     """The network on the device, without the filters' unused taps. Lemma 1 builds many of those.
 
     For a small network this takes longer than to run it, so the result is kept for as long as the
     NumPy weights are the same.
     """
-    arrays = [leaf for leaf in weights if isinstance(leaf, np.ndarray)]
+    arrays = [leaf for leaf in jax.tree.leaves(net) if isinstance(leaf, np.ndarray)]
     state = [
         jax.enable_x64.value,
+        jax.default_device.value,
         *(crc32(np.ascontiguousarray(leaf).view(np.uint8).data) for leaf in arrays),
     ]
     if net not in _readied or _readied[net][0] != state:
