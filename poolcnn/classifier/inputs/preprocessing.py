@@ -10,6 +10,7 @@ import numpy as np
 
 from ...checks import Shape
 from . import resizing
+from .decoded import has_own_scale
 from .forms import IN_X, Inputs, Source, is_strip, shape_of, single_images, source_name
 from .images import read_pixels
 from .reading import (
@@ -27,7 +28,21 @@ from .values import ValueScale
 
 VARIANCE_FLOOR = 1e-4
 
-Needed = Callable[[Shape], Shape]  # from an image's size to the largest to which it is resized
+Needed = Callable[[Shape], list[Shape]]  # from an image's size to those to which it is resized
+
+
+class Original(NamedTuple):
+    """An image with its detail.
+
+    Attributes:
+        pixels: (1, H, W, C) in its own type. A large file may have been reduced.
+        shape: The height and width that it has in its source.
+        shared: The image at each size that is needed more than once.
+    """
+
+    pixels: np.ndarray
+    shape: Shape
+    shared: dict[Shape, np.ndarray]
 
 
 class Chunk(NamedTuple):
@@ -36,12 +51,12 @@ class Chunk(NamedTuple):
     Attributes:
         pixels: (N, H, W, C) at the working size, not standardised.
         sources: Where each came from.
-        decoded: If they were asked for, each one's own pixels (1, H, W, C) in its own type.
+        originals: Each one with its detail, if that was asked for.
     """
 
     pixels: np.ndarray
     sources: list[Source]
-    decoded: Sequence[np.ndarray] = ()
+    originals: Sequence[Original] = ()
 
 
 @dataclass(frozen=True)
@@ -84,14 +99,14 @@ class Preprocessing:
             size: How many are read for each chunk; by default a few megabytes.
             skipped: If given, files that cannot be read are left out, and this gets the index in
                 `X` and a message for each. Otherwise one error names them all.
-            needed: If given, the chunks also hold the decoded images, in enough detail for this.
+            needed: If given, the chunks also hold the originals, in enough detail for this.
         """
         fitting = PIECE_VALUES // (math.prod(self.image_shape) * self.channels)
         size = size or 2 ** max(fitting.bit_length() - 1, 0)  # a power of two fills the tiles
         if isinstance(X, Loaded):
             for part in (X[i : i + size] for i in range(0, len(X), size)):
-                own = [decode(source, needed) for source in part.sources] if needed else []
-                yield Chunk(part.pixels, part.sources, own)
+                own = [self._originals(each, needed) for each in part.sources] if needed else []
+                yield Chunk(part.pixels, part.sources, [only for _, (only,) in own])
             return
         inputs = Inputs.parse(X, self.columns)
         self._check_form(inputs)
@@ -103,8 +118,8 @@ class Preprocessing:
             ready = map_readable(partial(self._prepare, needed), placed, problems)
             if ready and (skipped is not None or not problems):
                 readable = (source for index, source in placed if index not in problems)
-                frames, decoded = zip(*ready, strict=True)
-                own = [image for images in decoded for image in images]
+                frames, originals = zip(*ready, strict=True)
+                own = [image for images in originals for image in images]
                 yield Chunk(np.concatenate(frames), single_images(readable), own)
         if skipped is None:
             raise_if_any(problems)
@@ -118,23 +133,39 @@ class Preprocessing:
 
     def resized(self, decoded: np.ndarray, shape: Shape) -> np.ndarray:
         """A decoded image at another size than the frame's, on the networks' scale."""
-        image = divided(decoded, self.values.divisor(decoded.dtype) * self.peak)
-        return conformed(resizing.resize(image, shape), shape, self.channels, IN_X)
+        image = _on_scale(
+            partial(resizing.resize, shape=shape),
+            decoded,
+            self.values.divisor(decoded.dtype) * self.peak,
+        )
+        return conformed(image, shape, self.channels, IN_X)
 
     def _prepare(
         self, needed: Needed | None, _: int, source: Source
-    ) -> tuple[np.ndarray, list[np.ndarray]]:
+    ) -> tuple[np.ndarray, list[Original]]:
         if not needed:
             return self._framed(source, as_array(source, self.image_shape)), []
-        images = decode(source, lambda shape: max(needed(shape), self.image_shape, key=max))
-        return self._framed(source, images), list(images[:, None])
+        images, originals = self._originals(source, needed, self.image_shape)
+        return self._framed(source, images), originals
+
+    def _originals(
+        self, source: Source, needed: Needed, frame: Shape = (1, 1)
+    ) -> tuple[np.ndarray, list[Original]]:
+        sizes = needed(shape := shape_of(source))
+        images = as_array(source, max(max(sizes), frame, key=max))
+        shared = {size for size in sizes if sizes.count(size) > 1}
+        return images, [
+            Original(each, shape, {size: self.resized(each, size) for size in shared})
+            for each in images[:, None]
+        ]
 
     def _framed(self, source: Source, images: np.ndarray) -> np.ndarray:
         name = source_name(source)
         if not isinstance(source, np.ndarray):
             self.values.check_file(name, images)
-        images = divided(images, self.values.divisor(images.dtype))
-        pixels = conformed(images, self.image_shape, self.channels, name)
+        in_frame = partial(resizing.letterbox, frame=self.image_shape)
+        framed = _on_scale(in_frame, images, self.values.divisor(images.dtype))
+        pixels = conformed(framed, self.image_shape, self.channels, name)
         if self.peak == 1:
             return pixels
         if self.row_length is None and pixels.max() > 4 * self.peak:
@@ -169,7 +200,15 @@ class Preprocessing:
         return columns <= 4 and resizing.fitted_shape((rows, columns), frame) != frame
 
 
-def decode(source: Source, needed: Needed) -> np.ndarray:
+def _on_scale(resize: Callable[..., np.ndarray], images: np.ndarray, white: float) -> np.ndarray:
+    """The images resized and divided. Dividing comes last, on fewer pixels, if they fit float32."""
+    if has_own_scale(images.dtype):
+        resized = resize(images)
+        return np.divide(resized, white, out=resized)
+    return resize(divided(images, white))
+
+
+def decode(source: Source, needed: Callable[[Shape], Shape]) -> np.ndarray:
     """The images of a source as (N, H, W, C) in its own type, with the detail that is needed."""
     return as_array(source, needed(shape_of(source)))
 

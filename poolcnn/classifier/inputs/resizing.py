@@ -1,4 +1,4 @@
-"""The working size, and how an image is fitted into it without cropping or distortion."""
+"""The working size, how an image is fitted into it without distortion, and how it is blurred."""
 
 import functools
 from collections.abc import Iterable
@@ -12,7 +12,12 @@ from ...checks import Shape
 SHORTEST_DEFAULT, LONGEST_DEFAULT = 16, 64
 MAX_SIDE = 1024
 
-_BAND_ROWS = 64
+# A filter along one axis is a matrix (new, old) of mostly zeros. It is held as small dense blocks,
+# each with the rows that it writes and those that it reads.
+Bands = list[tuple[slice, slice, np.ndarray]]
+
+_BAND_ROWS = 16  # BLAS is slow on fewer, and more would mostly multiply by zero
+_STRIP_VALUES = 2**21  # what lies between the two axes' filters should stay in the cache
 
 
 def checked_size(image_size: Any) -> int | Shape | None:
@@ -55,16 +60,17 @@ def margins(shape: Shape, frame: Shape) -> Shape:
 
 
 def resize(images: np.ndarray, shape: Shape) -> np.ndarray:
-    """Resize float32 (N, H, W, C) bilinearly, averaging over all pixels where it reduces."""
-    count, height, width, channels = images.shape
+    """Resize (N, H, W, C) bilinearly, averaging over all pixels where it reduces; as float32."""
+    _, height, width, channels = images.shape
     if (height, width) == shape:
-        return images
-    flat = images.reshape(count, height, -1)
-    rows = np.concatenate([band @ flat[:, span] for span, band in _bands(height, shape[0])], axis=1)
-    planes = rows.reshape(count, shape[0], width, channels).transpose(0, 1, 3, 2)
-    flat = planes.reshape(count, -1, width)
-    resized = np.dstack([flat[..., span] @ band.T for span, band in _bands(width, shape[1])])
-    return resized.reshape(count, shape[0], channels, shape[1]).transpose(0, 1, 3, 2)
+        return images.astype(np.float32, copy=False)
+    return _filtered(images, _triangles(height, shape[0], 1), _triangles(width, shape[1], channels))
+
+
+def blurred(images: np.ndarray, weights: tuple[float, ...]) -> np.ndarray:
+    """Correlate (N, H, W, C) with centred weights along both axes, repeating the border."""
+    _, height, width, channels = images.shape
+    return _filtered(images, _sliding(weights, height, 1), _sliding(weights, width, channels))
 
 
 def letterbox(images: np.ndarray, frame: Shape) -> np.ndarray:
@@ -80,16 +86,47 @@ def letterbox(images: np.ndarray, frame: Shape) -> np.ndarray:
     return framed
 
 
+def _filtered(images: np.ndarray, down: Bands, across: Bands) -> np.ndarray:
+    """Only a band at a time becomes floats, since a whole photo would take long and fill memory."""
+    count, height, _, channels = images.shape
+    flat = images.reshape(count, height, -1)
+    result = np.empty((count, down[-1][0].stop, across[-1][0].stop), np.float32)
+    step = max(_STRIP_VALUES // (_BAND_ROWS * flat[:, 0].size), 1)
+    for bands in (down[first : first + step] for first in range(0, len(down), step)):
+        top, bottom = bands[0][0].start, bands[-1][0].stop
+        strip = np.empty((count, bottom - top, flat.shape[2]), np.float32)
+        for new, old, band in bands:
+            rows = flat[:, old].astype(np.float32, copy=False)
+            np.matmul(band, rows, out=strip[:, new.start - top : new.stop - top])
+        for new, old, band in across:
+            np.matmul(strip[..., old], band.T, out=result[:, top:bottom, new])
+    return result.reshape(*result.shape[:2], -1, channels)
+
+
 @functools.lru_cache(maxsize=64)
-def _bands(old: int, new: int) -> list[tuple[slice, np.ndarray]]:
-    """The filter's matrix (new, old), which is mostly zeros, as blocks and their columns."""
-    step, bands = old / new, []
-    for start in range(0, new, _BAND_ROWS):
-        rows = np.arange(start, min(start + _BAND_ROWS, new))
-        distance = (rows[:, None] + 0.5) * step - (np.arange(old) + 0.5)
-        weights = np.maximum(1 - np.abs(distance) / max(step, 1), 0)
-        weights /= weights.sum(axis=1, keepdims=True)
-        used = np.flatnonzero(weights.any(axis=0))
-        span = slice(used[0], used[-1] + 1)
-        bands.append((span, weights[:, span].astype(np.float32)))
+def _triangles(old: int, new: int, channels: int) -> Bands:
+    radius = max(old / new, 1)
+    centres = (np.arange(new)[:, None] + 0.5) * (old / new) - 0.5
+    sources = np.ceil(centres - radius).astype(int) + np.arange(int(2 * radius) + 1)
+    weights = np.maximum(1 - np.abs(sources - centres) / radius, 0)
+    return _bands(sources.clip(0, old - 1), weights * (sources >= 0) * (sources < old), channels)
+
+
+@functools.lru_cache(maxsize=64)
+def _sliding(weights: tuple[float, ...], length: int, channels: int) -> Bands:
+    sources = np.arange(length)[:, None] + np.arange(len(weights)) - len(weights) // 2
+    return _bands(sources.clip(0, length - 1), np.tile(weights, (length, 1)), channels)
+
+
+def _bands(sources: np.ndarray, weights: np.ndarray, channels: int) -> Bands:
+    """The filter that takes weighted means of `sources`, (new, taps), in each of some channels."""
+    weights, bands = weights / weights.sum(axis=1, keepdims=True), []
+    for start in range(0, len(sources), _BAND_ROWS):
+        own = sources[start : start + _BAND_ROWS]
+        first, stop = int(own.min()), int(own.max()) + 1
+        block = np.zeros((len(own), stop - first), np.float32)
+        np.add.at(block, (np.arange(len(own))[:, None], own - first), weights[start:][: len(own)])
+        new = slice(start * channels, (start + len(own)) * channels)
+        block = np.kron(block, np.eye(channels, dtype=np.float32))
+        bands.append((new, slice(first * channels, stop * channels), block))
     return bands

@@ -150,7 +150,7 @@ def unlike(model: Model, chunk: Chunk) -> np.ndarray:
     if focus := model.focus_check:
         flags |= focus.sharpness(model.preprocessing, chunk) < focus.least
     if usual := usual_sides(model):
-        sides = np.array([min(shape_of(source)) for source in chunk.sources])
+        sides = np.array([min(image.shape) for image in chunk.originals])
         flags |= (sides < usual[0]) | (sides > usual[1])
     return flags
 

@@ -29,8 +29,8 @@ class FocusCheck:
 
     def sharpness(self, preprocessing: Preprocessing, chunk: Chunk) -> np.ndarray:
         """A logarithm for each image of a chunk. It depends neither on light nor on contrast."""
-        greys = [image.mean(axis=2) for image in self.view.prepare(preprocessing, chunk)]
-        return np.log([_detail(grey, BLOCKS[0]) / _detail(grey, BLOCKS[1]) for grey in greys])
+        images = self.view.prepare(preprocessing, chunk)
+        return np.log([_detail(image, BLOCKS[0]) / _detail(image, BLOCKS[1]) for image in images])
 
     def nodes(self, graph: "Graph", x: str) -> str:
         """Whether each image (N, C, H, W) is out of focus, in ONNX."""
@@ -44,8 +44,11 @@ class FocusCheck:
         return graph("Less", graph("Log", graph("Div", *details)), self.least)
 
 
-def _detail(grey: np.ndarray, side: int) -> float:
-    rows = grey.reshape(-1, side, grey.shape[1]).mean(axis=1)
-    blocks = np.mean([rows[:, first::side] for first in range(side)], axis=0)
+def _detail(image: np.ndarray, side: int) -> float:
+    height, width, channels = image.shape
+    rows = image.reshape(-1, side, width * channels).sum(axis=1)
+    # NumPy's own mean along a short last axis is many times slower than this product.
+    weights = np.full(side * channels, 1 / (side**2 * channels), np.float32)
+    blocks = (rows.reshape(-1, len(weights)) @ weights).reshape(height // side, -1)
     around = blocks[2:, 1:-1] + blocks[:-2, 1:-1] + blocks[1:-1, 2:] + blocks[1:-1, :-2]
     return float(np.abs(4 * blocks[1:-1, 1:-1] - around).mean()) + _NO_DETAIL

@@ -105,8 +105,8 @@ class Model:
 
         views = [*self.by_view(), *([self.focus_check.view] if self.focus_check else [])]
 
-        def needed(shape: Shape) -> Shape:
-            return max(filter(None, (view.working_shape(shape) for view in views)))
+        def needed(shape: Shape) -> list[Shape]:
+            return list(filter(None, (view.working_shape(shape) for view in views)))
 
         return self.preprocessing.chunks(X, MOST_THREADS, skipped, needed)
 

@@ -2,17 +2,20 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from itertools import groupby
 from typing import TYPE_CHECKING, Any
 
+import jax
 import numpy as np
 
 from ...checks import Shape
 from ...networks.forward import receptive_field
-from ...networks.network import Network
+from ...networks.network import Network, on_device
 from ...networks.onnx_nodes import network_scores
 from ..inputs.preprocessing import Chunk, Preprocessing, standardized
 from ..inputs.resizing import fitted_shape, margins
-from .view import Placement, size_node, standardized_node
+from .scanning import window_scores
+from .view import Placement, reduced, size_node, standardized_node
 
 if TYPE_CHECKING:
     from ...onnx_graph import Graph
@@ -36,13 +39,13 @@ class Frame:
 
     def scores(self, networks: Sequence[Network], images: Any) -> list[list[np.ndarray]]:
         maps = []
-        for net in networks:
-            rows, columns = net.bounds_for(images.shape[1:3])
-            scores = np.asarray(net.score_map(images))[:, :rows, :columns]
-            maps.append(scores.reshape(*scores.shape[:3], -1))
-        return [list(each) for each in zip(*maps, strict=True)]
+        for shared, alike in groupby(networks, lambda net: net.bounds_for(images.shape[1:3])):
+            maps += window_scores([on_device(net) for net in alike], images, shared)
+        return [list(each) for each in zip(*jax.device_get(maps), strict=True)]
 
     def outputs(self, networks: Sequence[Network], images: Any) -> np.ndarray:
+        if len(images) == 1:  # a call of a network would fill up a whole batch for it
+            return reduced(networks, self.scores(networks, images))
         return np.array([net(images) for net in networks], np.float64).mean(axis=0)
 
     def windows(self, net: Network) -> tuple[int, int]:

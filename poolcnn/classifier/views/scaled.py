@@ -3,7 +3,6 @@
 import math
 from collections.abc import Sequence
 from dataclasses import asdict, dataclass, replace
-from functools import partial
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -12,8 +11,8 @@ from ...checks import Shape, check_limit
 from ...networks.forward import receptive_field
 from ...networks.network import Network
 from ...networks.onnx_nodes import any_size, network_scores
-from ..inputs.forms import shape_of
-from ..inputs.preprocessing import Chunk, Preprocessing, standardized
+from ..inputs.preprocessing import Chunk, Original, Preprocessing, standardized
+from ..inputs.resizing import blurred
 from ..limits import MAX_IMAGE_PIXELS
 from .scanning import Grid, map_images, scan_images, tiled_shape
 from .view import Placement, reduced, size_node, standardized_node
@@ -70,19 +69,15 @@ class Scaled:
 
     def image(self, preprocessing: Preprocessing, decoded: np.ndarray, shape: Shape) -> np.ndarray:
         """The view (H, W, C) of one decoded image, whose file has this shape."""
-        image = preprocessing.resized(decoded, self.working_shape(shape))
-        image = (standardized(image) if self.standardize else image)[0]
-        if self.blur:
-            from scipy.ndimage import correlate1d  # other views should not pay for its import
-
-            along = partial(correlate1d, weights=self._gaussian(), mode="nearest")
-            image = image - along(along(image, axis=0), axis=1)
-        # The border is repeated, so that windows can be centred on it too.
-        return np.pad(image, [(self.grid.margin,) * 2] * 2 + [(0, 0)], mode="edge")
+        return self._finished(preprocessing.resized(decoded, self.working_shape(shape)))
 
     def prepare(self, preprocessing: Preprocessing, chunk: Chunk) -> list[np.ndarray]:
-        pairs = list(zip(chunk.decoded, map(shape_of, chunk.sources), strict=True))
-        return map_images(lambda pair: self.image(preprocessing, *pair), pairs)
+        def view_of(image: Original) -> np.ndarray:
+            if (resized := image.shared.get(self.working_shape(image.shape))) is not None:
+                return self._finished(resized)
+            return self.image(preprocessing, image.pixels, image.shape)
+
+        return map_images(view_of, chunk.originals)
 
     def scores(self, networks: Sequence[Network], images: Any) -> list[list[np.ndarray]]:
         return scan_images(networks, images, self.grid)
@@ -144,6 +139,13 @@ class Scaled:
         """How large a window is in the images, in words."""
         side = round(self.grid.side / self.factor)
         return f"{side} pixels a side, at {self.factor:.0%} of the images' size"
+
+    def _finished(self, resized: np.ndarray) -> np.ndarray:
+        image = standardized(resized) if self.standardize else resized
+        if self.blur:
+            image = image - blurred(image, tuple(self._gaussian()))
+        # The border is repeated, so that windows can be centred on it too.
+        return np.pad(image[0], [(self.grid.margin,) * 2] * 2 + [(0, 0)], mode="edge")
 
     def _gaussian(self) -> np.ndarray:
         weights = np.exp(-0.5 * np.linspace(-2, 2, 4 * self.blur + 1) ** 2)
