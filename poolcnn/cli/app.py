@@ -3,7 +3,8 @@
 import gc
 import io
 import sys
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Annotated
 
@@ -82,6 +83,17 @@ def main(args: Sequence[str] | None = None) -> None:
         sys.stdout.reconfigure(encoding="utf-8", errors="surrogateescape")
     with one_line_errors():
         app(args, prog_name="poolcnn")
+
+
+@contextmanager
+def _lasting_imports() -> Iterator[None]:
+    """JAX's modules live until the end, so searching them for garbage, now or at exit, is waste."""
+    gc.disable()
+    try:
+        yield
+    finally:
+        gc.freeze()
+        gc.enable()
 
 
 def _print_version(asked: bool) -> None:
@@ -225,12 +237,9 @@ def predict(
     ] = False,
 ) -> None:
     """Print path, label and probability for each image, as CSV."""
-    # JAX's modules live until the end, so searching them for garbage, now or at exit, is wasted.
-    gc.disable()
-    from .applying import run_predict
+    with _lasting_imports():
+        from .applying import run_predict
 
-    gc.freeze()
-    gc.enable()
     run_predict(model, paths, every_class, unlike)
 
 
@@ -246,7 +255,8 @@ def locate(
     ] = False,
 ) -> None:
     """Print each image's label and its winning window, as CSV."""
-    from .applying import run_locate
+    with _lasting_imports():
+        from .applying import run_locate
 
     run_locate(model, paths, overlays, every_place)
 

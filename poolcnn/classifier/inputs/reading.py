@@ -4,11 +4,10 @@ import math
 from collections.abc import Callable, Iterator, Sequence
 from typing import TypeVar
 
-import joblib
 import numpy as np
 
 from ...checks import Shape
-from ...threads import in_threads
+from ...threads import in_threads, thread_count
 from .forms import Source
 from .images import read_pixels
 from .resizing import letterbox
@@ -57,7 +56,7 @@ def map_readable(
 
     step = len(placed) // _TASKS + 1
     tasks = [placed[i : i + step] for i in range(0, len(placed), step)]
-    threads = min(joblib.cpu_count(), _MAX_THREADS)  # decoding releases the GIL
+    threads = thread_count(min(len(tasks), _MAX_THREADS))  # decoding releases the GIL
     return [result for results in in_threads(read_all, tasks, threads) for result in results]
 
 

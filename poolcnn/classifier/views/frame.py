@@ -5,7 +5,6 @@ from dataclasses import dataclass
 from itertools import groupby
 from typing import TYPE_CHECKING, Any
 
-import jax
 import numpy as np
 
 from ...checks import Shape
@@ -38,10 +37,11 @@ class Frame:
         return standardized(chunk.pixels) if self.standardize else chunk.pixels
 
     def scores(self, networks: Sequence[Network], images: Any) -> list[list[np.ndarray]]:
-        maps = []
+        groups = []
         for shared, alike in groupby(networks, lambda net: net.bounds_for(images.shape[1:3])):
-            maps += window_scores([on_device(net) for net in alike], images, shared)
-        return [list(each) for each in zip(*jax.device_get(maps), strict=True)]
+            groups += window_scores([on_device(net) for net in alike], images, shared)
+        maps = [own for group in groups for own in np.asarray(group)]
+        return [list(each) for each in zip(*maps, strict=True)]
 
     def outputs(self, networks: Sequence[Network], images: Any) -> np.ndarray:
         if len(images) == 1:  # a call of a network would fill up a whole batch for it

@@ -63,9 +63,10 @@ class Scaled:
 
     def working_shape(self, shape: Shape) -> Shape:
         area, stride = math.prod(shape), self.grid.stride
-        factor = math.sqrt(np.clip(area * self.factor**2, self.least_area, self.most_area) / area)
-        counts = np.clip(np.multiply(shape, factor / stride) + ROUNDING, 1, self.most_windows)
-        return int(counts[0]) * stride, int(counts[1]) * stride
+        factor = math.sqrt(min(max(area * self.factor**2, self.least_area), self.most_area) / area)
+        counts = (int(side * (factor / stride) + ROUNDING) for side in shape)
+        rows, columns = (min(max(count, 1), self.most_windows) for count in counts)
+        return rows * stride, columns * stride
 
     def image(self, preprocessing: Preprocessing, decoded: np.ndarray, shape: Shape) -> np.ndarray:
         """The view (H, W, C) of one decoded image, whose file has this shape."""

@@ -11,6 +11,7 @@ from math import isqrt
 from typing import Any, NamedTuple
 
 import jax
+import jax.numpy as jnp
 import numpy as np
 from jax import Array
 
@@ -23,7 +24,7 @@ from ...networks.network import Network, on_device, with_channels
 from ...threads import in_threads, thread_count
 
 # A tile's sides count windows. Images of mixed sizes choose among a few, so they share programs.
-ANY_SIDE, COMMON_SIDES = range(1, 65), (8, 12, 20, 32)
+ANY_SIDE, COMMON_SIDES = range(1, 65), (12, 20, 32, 48)
 AT_ONCE = 4  # networks in one program; each more takes time to compile
 MOST_THREADS = 8  # each holds an image
 
@@ -78,10 +79,10 @@ def scan(
         return window_scores(networks, filled, tile)
 
     # All tiles are under way before the first is read, so the device never waits for us.
-    tiles = jax.device_get([started(*corner) for corner in corners])
-    maps = np.empty((len(networks), *np.add(corners[-1], tile), tiles[0][0].shape[3]), np.float32)
-    for (top, left), found in zip(corners, tiles, strict=True):
-        maps[:, top : top + tile[0], left : left + tile[1]] = np.concatenate(found)
+    tiles = [started(*corner) for corner in corners]
+    maps = np.empty((len(networks), *np.add(corners[-1], tile), tiles[0][0].shape[4]), np.float32)
+    for (top, left), groups in zip(corners, tiles, strict=True):
+        maps[:, top : top + tile[0], left : left + tile[1]] = np.concatenate(groups)[:, 0]
     return list(maps[:, : counts[0], : counts[1]])
 
 
@@ -99,14 +100,18 @@ def scan_images(
 
 
 def window_scores(networks: Sequence[Network], images: np.ndarray, counts: Shape) -> list[Array]:
-    """Each network's scores for the leading windows of images: (N, rows, columns, outputs)."""
+    """Start to score the leading windows of images.
+
+    Returns:
+        For a few networks at a time, (networks, N, rows, columns, outputs).
+    """
     groups = (networks[first : first + AT_ONCE] for first in range(0, len(networks), AT_ONCE))
-    return [each for group in groups for each in _group_scores(list(group), images, counts)]
+    return [_group_scores(list(group), images, counts) for group in groups]
 
 
 @partial(quick_jit, static_argnums=2)
-def _group_scores(networks: list[Network], images: Array, counts: Shape) -> list[Array]:
-    return [_scores(net, images, counts) for net in networks]
+def _group_scores(networks: list[Network], images: Array, counts: Shape) -> Array:
+    return jnp.stack([_scores(net, images, counts) for net in networks])
 
 
 @partial(jax.jit, static_argnums=2)  # networks of one architecture are traced once
