@@ -17,7 +17,8 @@ MAX_SIDE = 1024
 Bands = list[tuple[slice, slice, np.ndarray]]
 
 _BAND_ROWS = 16  # BLAS is slow on fewer, and more would mostly multiply by zero
-_STRIP_VALUES = 2**21  # what lies between the two axes' filters should stay in the cache
+# So many values stay in the cache: those converted at once, and those between the two filters.
+_BLOCK_VALUES, _STRIP_VALUES = 2**16, 2**20
 
 
 def checked_size(image_size: Any) -> int | Shape | None:
@@ -87,7 +88,7 @@ def letterbox(images: np.ndarray, frame: Shape) -> np.ndarray:
 
 
 def _filtered(images: np.ndarray, down: Bands, across: Bands) -> np.ndarray:
-    """Only a band at a time becomes floats, since a whole photo would take long and fill memory."""
+    """Only a block at a time becomes floats, since a whole photo takes long and fills memory."""
     count, height, _, channels = images.shape
     flat = images.reshape(count, height, -1)
     result = np.empty((count, down[-1][0].stop, across[-1][0].stop), np.float32)
@@ -96,8 +97,10 @@ def _filtered(images: np.ndarray, down: Bands, across: Bands) -> np.ndarray:
         top, bottom = bands[0][0].start, bands[-1][0].stop
         strip = np.empty((count, bottom - top, flat.shape[2]), np.float32)
         for new, old, band in bands:
-            rows = flat[:, old].astype(np.float32, copy=False)
-            np.matmul(band, rows, out=strip[:, new.start - top : new.stop - top])
+            rows, sums = flat[:, old], strip[:, new.start - top : new.stop - top]
+            width = max(_BLOCK_VALUES // band.shape[1], 256)
+            for part in (np.s_[..., i : i + width] for i in range(0, flat.shape[2], width)):
+                np.matmul(band, rows[part].astype(np.float32, copy=False), out=sums[part])
         for new, old, band in across:
             np.matmul(strip[..., old], band.T, out=result[:, top:bottom, new])
     return result.reshape(*result.shape[:2], -1, channels)
@@ -120,13 +123,18 @@ def _sliding(weights: tuple[float, ...], length: int, channels: int) -> Bands:
 
 def _bands(sources: np.ndarray, weights: np.ndarray, channels: int) -> Bands:
     """The filter that takes weighted means of `sources`, (new, taps), in each of some channels."""
-    weights, bands = weights / weights.sum(axis=1, keepdims=True), []
-    for start in range(0, len(sources), _BAND_ROWS):
-        own = sources[start : start + _BAND_ROWS]
-        first, stop = int(own.min()), int(own.max()) + 1
-        block = np.zeros((len(own), stop - first), np.float32)
-        np.add.at(block, (np.arange(len(own))[:, None], own - first), weights[start:][: len(own)])
-        new = slice(start * channels, (start + len(own)) * channels)
-        block = np.kron(block, np.eye(channels, dtype=np.float32))
-        bands.append((new, slice(first * channels, stop * channels), block))
-    return bands
+    count, firsts = len(sources), np.arange(0, len(sources), _BAND_ROWS)
+    lows, highs = sources[firsts, 0], np.maximum.reduceat(sources[:, -1], firsts) + 1
+    width, rows = (highs - lows).max(), np.arange(count)[:, None]
+    places = rows * width + sources - lows[rows // _BAND_ROWS]
+    shares = weights / weights.sum(axis=1, keepdims=True)
+    dense = np.bincount(places.ravel(), shares.ravel(), count * width).reshape(count, width)
+    # Channels lie side by side in a row, so each weight is repeated along a small diagonal.
+    matrix = np.zeros((count * channels, width * channels), np.float32, order="F")
+    for channel in range(channels):
+        matrix[channel::channels, channel::channels] = dense
+    edges = channels * np.stack([firsts, np.append(firsts[1:], count), lows, highs], axis=1)
+    return [
+        (slice(top, bottom), slice(low, high), matrix[top:bottom, : high - low].copy(order="F"))
+        for top, bottom, low, high in edges.tolist()
+    ]
