@@ -10,19 +10,29 @@ from onnx import ModelProto, NodeProto, TensorProto, ValueInfoProto, helper, num
 Ports = Mapping[str, tuple[DTypeLike, Sequence[str | int]]]  # a type and a shape for each name
 
 _OPSET, _IR_VERSION = 18, 8
+_MOST_COMPARED = 4096  # values in a constant; larger ones are weights, which do not repeat
 
 
 class Graph:
-    """Collects nodes. `graph("Add", x, 1.0)` adds one, and returns the name of its result."""
+    """Collects nodes. `graph("Add", x, 1.0)` adds one, and returns the name of its result.
+
+    A node that is there already is not added again, so callers need not share their steps.
+    """
 
     def __init__(self) -> None:
         self.nodes: list[NodeProto] = []
         self.constants: list[TensorProto] = []
+        self._names: dict[bytes, str] = {}  # of nodes and constants, by their content
 
     def __call__(self, op: str, *inputs: Any, name: str | None = None, **attributes: Any) -> str:
         names = [value if isinstance(value, str) else self._constant(value) for value in inputs]
-        name = name or f"{op}_{len(self.nodes)}"
-        self.nodes.append(helper.make_node(op, names, [name], name, **attributes))
+        node = helper.make_node(op, names, [], **attributes)
+        if not name:
+            name = f"{op}_{len(self.nodes)}"
+            if (first := self._names.setdefault(node.SerializeToString(), name)) != name:
+                return first
+        node.name, node.output[:] = name, [name]
+        self.nodes.append(node)
         return name
 
     def model(
@@ -43,7 +53,13 @@ class Graph:
     def _constant(self, value: Any) -> str:
         array, name = np.asarray(value), f"constant_{len(self.constants)}"
         array = array.astype({"f": np.float32, "i": np.int64}.get(array.dtype.kind, array.dtype))
-        self.constants.append(numpy_helper.from_array(array, name))
+        tensor = numpy_helper.from_array(array)
+        if array.size <= _MOST_COMPARED:
+            first = self._names.setdefault(tensor.SerializeToString(), name)
+            if first != name:
+                return first
+        tensor.name = name
+        self.constants.append(tensor)
         return name
 
 
