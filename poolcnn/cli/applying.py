@@ -36,11 +36,11 @@ def run_evaluate(
     model = _model(path)
     part, evaluation = _evaluated(model, source, label, group)
     if page:
-        from ..classifier.reports.page import write_report
-        from ..classifier.reports.trial import Scored, Trial
+        from ..classifier.reports.page import write_page
+        from ..classifier.reports.scores import Scored
 
         scored = Scored(part, evaluation.predictions.rows, evaluation.predictions.probabilities)
-        write_report(Trial(_classifier(path), evaluation, "labelled", scored, None), page)
+        write_page(page, model, evaluation, "labelled", scored)
         note(f"Saved {page}.")
     print_report(evaluation, "labelled")
     print_parts(describe_tradeoffs(model, evaluation.predictions, "labelled"))

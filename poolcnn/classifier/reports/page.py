@@ -4,6 +4,7 @@ import base64
 import html
 import io
 from collections.abc import Iterator
+from typing import TYPE_CHECKING
 
 import numpy as np
 from matplotlib.figure import Figure
@@ -18,8 +19,11 @@ from ..model.model import Model
 from ..model.threshold import HeldOut, suspicion
 from .matching import labels_for, match_labels
 from .overlays import Overlay, encoded
+from .scores import Evaluation, Scored
 from .summary import Part, describe_choice, describe_doubt, describe_evaluation, describe_tradeoffs
-from .trial import Scored, Trial
+
+if TYPE_CHECKING:  # it imports all of fitting
+    from .trial import Trial
 
 MOST_PICTURES = 36  # in each section
 # A label is in doubt if a network that never saw the image gives it less than this probability.
@@ -55,40 +59,58 @@ small { display: block; color: #57606a; }
 """
 
 
-def write_report(trial: Trial, path: PathLike) -> None:
+def write_report(trial: "Trial", path: PathLike) -> None:
     """Write a page with a trial's figures, and its mistakes and doubtful labels as pictures."""
-    write_atomically(path, "\n".join([_HEAD, *_body(trial), "</html>\n"]).encode())
+    write_page(path, trial.classifier.model_, *trial[1:])
 
 
-def _body(trial: Trial) -> Iterator[str]:
-    model = trial.classifier.model_
+def write_page(
+    path: PathLike,
+    model: Model,
+    evaluation: Evaluation | None,
+    part: str,
+    scored: Scored | None,
+    held_out: Scored | None = None,
+) -> None:
+    """`write_report` for a plain model. The other arguments are those of a `Trial`."""
+    body = _body(model, evaluation, part, scored, held_out)
+    write_atomically(path, "\n".join([_HEAD, *body, "</html>\n"]).encode())
+
+
+def _body(
+    model: Model,
+    evaluation: Evaluation | None,
+    part: str,
+    scored: Scored | None,
+    held_out: Scored | None,
+) -> Iterator[str]:
     yield "<h1>poolcnn report</h1>"
     yield from map(_part, describe_doubt(model))
     yield _element("p", f"The fit chose {describe_choice(model)}.")
-    if not (trial.evaluation and trial.scored):
+    if not (evaluation and scored):
         yield _element("p", "No image could be held out, so there is nothing to report.")
         return
     yield "<h2>Errors</h2>"
-    yield from map(_part, describe_evaluation(trial.evaluation, trial.part))
+    yield from map(_part, describe_evaluation(evaluation, part))
     # A threshold is chosen on held-out images, so a fit's report shows those.
-    kind = "labelled" if trial.part == "labelled" else "held-out"
-    held = trial.evaluation.predictions if kind == "labelled" else model.held_out
+    kind = "labelled" if part == "labelled" else "held-out"
+    held = evaluation.predictions if kind == "labelled" else model.held_out
     if held and (tradeoffs := describe_tradeoffs(model, held, kind)):
         yield "<h2>Defects caught against false alarms</h2>"
         yield from map(_part, tradeoffs)
         if 0 < (held.labels == model.normal).sum() < len(held.labels):
             yield _curve(model, held, model.normal or 0)
 
-    own, is_wrong = _judged(model, trial.scored)
+    own, is_wrong = _judged(model, scored)
     yield "<h2>Mistakes</h2>"
     yield _element(
         "p",
-        f"{is_wrong.sum():,} of the {len(own):,} {trial.part} images got a wrong label. The surest "
+        f"{is_wrong.sum():,} of the {len(own):,} {part} images got a wrong label. The surest "
         "mistakes come first. Each box is the finished model's winning window.",
     )
-    yield from _cards(model, trial.scored, own, is_wrong)
-    if trial.held_out:
-        own, _ = _judged(model, trial.held_out)
+    yield from _cards(model, scored, own, is_wrong)
+    if held_out:
+        own, _ = _judged(model, held_out)
         yield "<h2>Likely wrong labels</h2>"
         yield _element(
             "p",
@@ -96,7 +118,7 @@ def _body(trial: Trial) -> Iterator[str]:
             f"that had not seen them gave their label a probability below {DOUBTFUL}. Check these "
             "first.",
         )
-        yield from _cards(model, trial.held_out, own, own < DOUBTFUL)
+        yield from _cards(model, held_out, own, own < DOUBTFUL)
 
 
 def _judged(model: Model, scored: Scored) -> tuple[np.ndarray, np.ndarray]:

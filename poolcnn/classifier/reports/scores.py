@@ -2,13 +2,14 @@
 
 import math
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import ArrayLike
 from sklearn import metrics
 
 from ..data.frequencies import reweighted, specimen_count
+from ..data.labelled import Labelled
 from ..model.model import Model
 from ..model.threshold import HeldOut, Threshold
 from .matching import labels_for, match_labels
@@ -83,6 +84,14 @@ class Evaluation:
             for row, name in enumerate(self.classes)
             if totals[row]
         }
+
+
+class Scored(NamedTuple):
+    """Some images of one part of the data, by their indices in it, and their probabilities."""
+
+    part: Labelled
+    indices: np.ndarray
+    probabilities: np.ndarray
 
 
 def score(

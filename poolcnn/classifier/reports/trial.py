@@ -18,19 +18,11 @@ from ..model.model import Model
 from ..model.threshold import index_of_normal
 from .evaluation import seen_in_training
 from .matching import match_labels
-from .scores import Evaluation, score_model
+from .scores import Evaluation, Scored, score_model
 from .summary import describe_channels, describe_choice, held_out_evaluation
 
 # Is told what is being done, and the share of it that is finished.
 Progress = Callable[[str, float], object]
-
-
-class Scored(NamedTuple):
-    """Some images of one part of the data, by their indices in it, and their probabilities."""
-
-    part: Labelled
-    indices: np.ndarray
-    probabilities: np.ndarray
 
 
 class Trial(NamedTuple):
