@@ -7,10 +7,11 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from numpy.testing import assert_allclose, assert_array_equal
 from PIL import Image
+from scipy.ndimage import correlate1d
 
 from poolcnn import load, save
 from poolcnn.classifier.inputs.preprocessing import Preprocessing, standardized
-from poolcnn.classifier.inputs.resizing import resize
+from poolcnn.classifier.inputs.resizing import blurred, resize
 
 from .builders import random_classifier
 from .samples import fitted, noise, prepare, write_image
@@ -53,6 +54,21 @@ def test_resizing_is_pillows_bilinear_filter(old, new):
     image = noise(*old, 2) / np.float32(255)
     expected = Image.fromarray(image[..., 1].copy()).resize(new[::-1], Image.Resampling.BILINEAR)
     assert_allclose(resize(image[None], new)[0, ..., 1], expected, atol=1e-5)
+
+
+def test_a_photo_is_resized_from_its_bytes_in_blocks_and_strips():
+    image = noise(700, 2100, 3)
+    planes = (Image.fromarray(plane.astype(np.float32)) for plane in np.moveaxis(image, 2, 0))
+    expected = np.dstack([plane.resize((901, 333), Image.Resampling.BILINEAR) for plane in planes])
+    assert_allclose(resize(image[None], (333, 901))[0], expected, atol=1e-3)
+
+
+@given(shapes)
+def test_a_blur_repeats_the_border(shape):
+    expected = images = noise(2, *shape, 3) / np.float32(255)
+    for axis in (1, 2):
+        expected = correlate1d(expected, [0.1, 0.2, 0.3, 0.15, 0.25], axis, mode="nearest")
+    assert_allclose(blurred(images, (0.1, 0.2, 0.3, 0.15, 0.25)), expected, atol=1e-5)
 
 
 def test_other_aspect_ratios_are_centred_on_their_mean_not_cropped():
