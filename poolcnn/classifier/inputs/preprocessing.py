@@ -105,8 +105,8 @@ class Preprocessing:
         size = size or 2 ** max(fitting.bit_length() - 1, 0)  # a power of two fills the tiles
         if isinstance(X, Loaded):
             for part in (X[i : i + size] for i in range(0, len(X), size)):
-                own = [self._originals(each, needed) for each in part.sources] if needed else []
-                yield Chunk(part.pixels, part.sources, [only for _, (only,) in own])
+                read = [self._originals(each, needed) for each in part.sources] if needed else []
+                yield Chunk(part.pixels, part.sources, [only for _, (only,) in read])
             return
         inputs = Inputs.parse(X, self.columns)
         self._check_form(inputs)
