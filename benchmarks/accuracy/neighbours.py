@@ -40,7 +40,8 @@ class NearestPatches:
 
     def _patches(self, images: Any) -> list[np.ndarray]:
         width, found = self.view.backbone.config.hidden_size, []
-        for chunk in self.preprocessing.chunks(images, 8, needed=self.view.working_shape):
+        chunks = self.preprocessing.chunks(images, 8, None, lambda s: [self.view.working_shape(s)])
+        for chunk in chunks:
             for features in self.view.prepare(self.preprocessing, chunk):
                 last = features[..., width : 2 * width].reshape(-1, width)
                 found.append(last / np.linalg.norm(last, axis=1, keepdims=True))
