@@ -86,6 +86,8 @@ def _frame_row(model: Path, image: Path, folder: Path, runs: int, clock: Clock) 
     classifier, frame = poolcnn.load(model), np.ascontiguousarray(read_pixels(image)[None])
     if not isinstance(classifier, poolcnn.PoolCNNClassifier):
         raise SystemExit(f"{model} holds a bare network, not a classifier")
+    if frame.shape[3] != (channels := classifier.preprocessing_.channels):
+        raise SystemExit(f"the export of {model} needs a frame of {channels} channels, not {image}")
     poolcnn.export_onnx(classifier, folder / "model.onnx")
     settings = onnxruntime.SessionOptions()
     settings.intra_op_num_threads = len(all_cores()[0])
