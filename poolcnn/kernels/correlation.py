@@ -64,19 +64,32 @@ def _on_gpu(a: Array, b: Array, bias: Any = None, **keywords: Any) -> list[Array
 def _native(
     a: Array, b: Array, bias: Any = None, *, yields: int, geometry: Geometry
 ) -> list[Array]:
-    from .native import machine, products, squares, winograd
+    from .native import machine, products, winograd
 
     ((shape, _),) = _result(a, b, yields=yields, geometry=geometry)
-    if yields == WEIGHTS:
-        if winograd.pays(geometry, a.shape, b.shape) and len(b) % machine.lanes_for(len(b)) == 0:
-            return [winograd.weight_gradient(a, b, geometry)]
-    else:
-        x, w = (a, b) if yields == OUTPUT else (b, a)
-        if winograd.pays(geometry, x.shape, shape):
-            return [winograd.correlation(x, w, bias, yields, geometry, shape, pools=False)]
-        if yields == OUTPUT and squares.pays(geometry, x.shape, shape, pools=False):
-            return [squares.correlation(x, w, bias, geometry, shape, pools=False)]
+    if yields == OUTPUT and (found := in_squares([a, b, bias], geometry, shape)):
+        return found
+    if yields == INPUT and winograd.pays(geometry, b.shape, shape):
+        return [winograd.input_gradient(a, b, geometry, shape)]
+    fills_vectors = len(b) % machine.lanes_for(len(b)) == 0
+    if yields == WEIGHTS and fills_vectors and winograd.pays(geometry, a.shape, b.shape):
+        return [winograd.weight_gradient(a, b, geometry)]
     return [products.correlation(a, b, bias, yields, geometry, shape)]
+
+
+def in_squares(
+    operands: list[Any], geometry: Geometry, shape: tuple, pools: bool = False, places: bool = False
+) -> list[Array] | None:
+    """The output by a native kernel for squares of 2×2, if one of those pays."""
+    from .native import squares, winograd
+
+    operands = [each for each in operands if each is not None]
+    ending, source = squares.Ending(len(operands) == 3, pools, places), operands[0].shape
+    if winograd.pays(geometry, source, shape):
+        return winograd.correlation(operands, geometry, shape, ending)
+    if squares.pays(geometry, source, shape, pools):
+        return squares.correlation(operands, geometry, shape, ending)
+    return None
 
 
 def _operation(name: str) -> Operation:
@@ -89,24 +102,30 @@ def _operation(name: str) -> Operation:
 _correlation, _convolution = _operation("correlation"), _operation("convolution")
 
 
-def _product_rule(primals: Any, tangents: Any, **keywords: Any) -> list[Array]:
+def product_rule(primals: Any, tangents: Any, **keywords: Any) -> list[Array]:
+    """The terms of a correlation's tangent."""
     pairs = (tangents[0], primals[1]), (primals[0], tangents[1])
     return [_correlation(*pair, **keywords)[0] for pair in pairs if not any(map(is_zero, pair))]
 
 
 @_correlation.has_derivative
 def _(primals: Any, tangents: Any, **keywords: Any) -> Any:
-    terms = _product_rule(primals, tangents, **keywords)
+    terms = product_rule(primals, tangents, **keywords)
     return _correlation(*primals, **keywords), [reduce(add, terms)]
 
 
 @_convolution.has_derivative
 def _(primals: Any, tangents: Any, *, mapped: int, **keywords: Any) -> Any:
     (y,) = _convolution(*primals, mapped=mapped, **keywords)
-    terms = _product_rule(primals, tangents, mapped=mapped, **keywords)
-    if not is_zero(tangents[2]):
-        terms += spread(tangents[2], shape=y.shape[mapped:], mapped=mapped)
-    return [y], gate(y, reduce(add, terms), shape=y.shape[mapped:], mapped=mapped)
+    terms = product_rule(primals, tangents, mapped=mapped, **keywords)
+    return [y], through_relu(y, terms, tangents[2], mapped)
+
+
+def through_relu(y: Array, terms: list[Array], bias: Any, mapped: int) -> list[Array]:
+    """The tangent of y = relu(sums + bias), from the terms of the sums' tangent and the bias's."""
+    if not is_zero(bias):
+        terms = terms + spread(bias, shape=y.shape[mapped:], mapped=mapped)
+    return gate(y, reduce(add, terms), shape=y.shape[mapped:], mapped=mapped)
 
 
 def _transpose(cotangents: Any, *operands: Any, yields: int, **keywords: Any) -> list[Any]:

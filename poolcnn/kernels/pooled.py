@@ -1,55 +1,66 @@
-"""A convolution and the 2×2 max-pooling behind it, without the large map between them."""
+"""A correlation and the 2×2 max-pooling behind it, without the large map between them."""
 
-from functools import partial
+from functools import reduce
+from operator import add
 from typing import Any
 
 import jax
+import numpy as np
 from jax import Array
+from jax.interpreters import ad
 
-from .correlation import convolve
+from .correlation import convolve, correlate, in_squares, product_rule, through_relu
 from .geometry import OUTPUT, Geometry
-from .operation import Operation, ShapeAndType, is_zero
+from .operation import Operation, ShapeAndType
 from .platforms import Target
-from .pooling import window_maxima
+from .pooling import maxima_and_places_of, pick_at, window_maxima
+
+WINDOW = 2, 2
 
 
-def convolve_and_pool(x: Array, w: Array, bias: Array, geometry: Geometry) -> Array:
-    """The 2×2 maxima of `convolve`."""
-    return _pooled(x, w, bias, geometry=geometry)[0]
+def pooled(x: Array, w: Array, bias: Array | None, geometry: Geometry) -> Array:
+    """The 2×2 maxima of `convolve`, or without a bias those of `correlate`."""
+    operands = [x, w] if bias is None else [x, w, bias]
+    is_thin = min(axis.outputs for axis in geometry) == 1
+    return (_in_two_steps if is_thin else _pooled)(*operands, geometry=geometry, places=False)[0]
 
 
-def _in_two_steps(x: Array, w: Array, bias: Array, *, geometry: Geometry) -> list[Array]:
-    return [window_maxima(convolve(x, w, bias, geometry), (2, 2))]
+def _pooling(geometry: Geometry) -> Geometry:
+    return Geometry.of_windows((geometry.rows.outputs, geometry.columns.outputs), WINDOW)
 
 
-def _result(x: Any, w: Any, _: Any, *, geometry: Geometry) -> list[ShapeAndType]:
-    return [((w.shape[3], *(-(-axis.outputs // 2) for axis in geometry), x.shape[3]), x.dtype)]
+def _in_two_steps(
+    x: Array, w: Array, bias: Any = None, *, geometry: Geometry, places: bool
+) -> list[Array]:
+    y = correlate(x, w, geometry) if bias is None else convolve(x, w, bias, geometry)
+    return (
+        maxima_and_places_of(y, geometry=_pooling(geometry))
+        if places
+        else [window_maxima(y, WINDOW)]
+    )
 
 
-def _native(x: Array, w: Array, bias: Array, *, geometry: Geometry) -> list[Array]:
-    from .native import squares, winograd
-
-    ((shape, _),) = _result(x, w, bias, geometry=geometry)
-    if winograd.pays(geometry, x.shape, shape):
-        return [winograd.correlation(x, w, bias, OUTPUT, geometry, shape, pools=True)]
-    if squares.pays(geometry, x.shape, shape, pools=True):
-        return [squares.correlation(x, w, bias, geometry, shape, pools=True)]
-    return _in_two_steps(x, w, bias, geometry=geometry)
+def _results(x: Any, w: Any, *_: Any, geometry: Geometry, places: bool) -> list[ShapeAndType]:
+    shape = w.shape[3], *(axis.outputs for axis in _pooling(geometry)), x.shape[3]
+    return [(shape, x.dtype), *[(shape, np.int32)] * places]
 
 
-_pooled = Operation("pooled_convolution", _result, _in_two_steps, {Target.NATIVE: _native})
+def _native(*operands: Array, geometry: Geometry, places: bool) -> list[Array]:
+    (shape, _), *_ = _results(*operands, geometry=geometry, places=places)
+    fused = in_squares(list(operands), geometry, shape, pools=True, places=places)
+    return fused or _in_two_steps(*operands, geometry=geometry, places=places)
+
+
+_pooled = Operation("pooled_correlation", _results, _in_two_steps, {Target.NATIVE: _native})
 
 
 @_pooled.has_derivative
-def _(primals: Any, tangents: Any, *, mapped: int, geometry: Geometry) -> Any:
-    """A derivative needs the map between the steps."""
-    function = partial(_in_two_steps, geometry=geometry)
-    for _ in range(mapped):
-        function = jax.vmap(function)
-    moving = [index for index, tangent in enumerate(tangents) if not is_zero(tangent)]
-
-    def of_moving(*values: Array) -> list[Array]:
-        moved = dict(zip(moving, values, strict=True))
-        return function(*(moved.get(index, primal) for index, primal in enumerate(primals)))
-
-    return jax.jvp(of_moving, [primals[i] for i in moving], [tangents[i] for i in moving])
+def _(primals: Any, tangents: Any, *, mapped: int, geometry: Geometry, places: bool) -> Any:
+    y, winners = _pooled(*primals, mapped=mapped, geometry=geometry, places=True)
+    terms = product_rule(primals, tangents, mapped=mapped, yields=OUTPUT, geometry=geometry)
+    if terms:
+        terms = pick_at(winners, reduce(add, terms), mapped=mapped, geometry=_pooling(geometry))
+    if len(primals) == 3:
+        terms = through_relu(y, terms, tangents[2], mapped)
+    no_tangent = ad.Zero(jax.typeof(winners).to_tangent_aval())
+    return [y, *[winners] * places], [*terms, *[no_tangent] * places]

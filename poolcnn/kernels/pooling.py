@@ -28,7 +28,7 @@ def window_maxima(x: Array, window: Shape) -> Array:
 
 def window_winners(x: Array, window: Shape) -> Array:
     """The place of each window's first largest entry."""
-    return _maxima_and_places(lax.stop_gradient(x), geometry=_tiling(x, window))[1]
+    return maxima_and_places_of(lax.stop_gradient(x), geometry=_tiling(x, window))[1]
 
 
 def window_means(x: Array, window: Shape) -> Array:
@@ -126,26 +126,26 @@ def _operation(
 
 
 _maxima = _operation(maxima, "maxima", [INPUT], [OUTPUT])
-_maxima_and_places = _operation(maxima_and_places, "maxima", [INPUT], [OUTPUT, OUTPUT])
-_pick = _operation(pick, "pick", [OUTPUT, INPUT], [OUTPUT])
+maxima_and_places_of = _operation(maxima_and_places, "maxima", [INPUT], [OUTPUT, OUTPUT])
+pick_at = _operation(pick, "pick", [OUTPUT, INPUT], [OUTPUT])
 _put = _operation(put, "put", [OUTPUT, OUTPUT], [INPUT])
 _means = _operation(means, "means", [INPUT], [OUTPUT])
 _shares = _operation(shares, "shares", [OUTPUT], [INPUT])
 
-_pick.is_linear(_put)
-_put.is_linear(_pick)
+pick_at.is_linear(_put)
+_put.is_linear(pick_at)
 _means.is_linear(_shares)
 _shares.is_linear(_means)
 
 
 @_maxima.has_derivative
 def _(primals: Any, tangents: Any, **keywords: Any) -> Any:
-    largest, places = _maxima_and_places(*primals, **keywords)
-    return [largest], _pick(places, *tangents, **keywords)
+    largest, places = maxima_and_places_of(*primals, **keywords)
+    return [largest], pick_at(places, *tangents, **keywords)
 
 
-@_maxima_and_places.has_derivative
+@maxima_and_places_of.has_derivative
 def _(primals: Any, tangents: Any, **keywords: Any) -> Any:
-    largest, places = _maxima_and_places(*primals, **keywords)
+    largest, places = maxima_and_places_of(*primals, **keywords)
     no_tangent = ad.Zero(jax.typeof(places).to_tangent_aval())
-    return [largest, places], [*_pick(places, *tangents, **keywords), no_tangent]
+    return [largest, places], [*pick_at(places, *tangents, **keywords), no_tangent]

@@ -11,7 +11,7 @@ from jax import Array
 from ..checks import Shape, whole
 from ..kernels.correlation import convolve, correlate
 from ..kernels.geometry import Axis, Geometry
-from ..kernels.pooled import convolve_and_pool
+from ..kernels.pooled import pooled
 from ..kernels.pooling import window_maxima, window_means
 from .base import Graph, Layer, kind
 from .grids import Grid, pooled_shape, shape_of
@@ -130,10 +130,10 @@ class Conv(Filter):
         taps, geometry = self._filter(x, given, wanted)
         return convolve(x, taps, jnp.asarray(self.bias, x.dtype), geometry)
 
-    def pooled(self, x: Array, given: Grid, wanted: Grid) -> Array:
-        """The 2×2 maxima of the wanted outputs."""
+    def maxima(self, x: Array, given: Grid, wanted: Grid, of_sums: bool) -> Array:
+        """The 2×2 maxima of the wanted outputs, or of their `sums`."""
         taps, geometry = self._filter(x, given, wanted)
-        return convolve_and_pool(x, taps, jnp.asarray(self.bias, x.dtype), geometry)
+        return pooled(x, taps, None if of_sums else jnp.asarray(self.bias, x.dtype), geometry)
 
     def to_onnx(self, graph: Graph, x: str, shape: Shape) -> str:
         """The layer as ONNX nodes."""

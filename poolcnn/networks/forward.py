@@ -85,11 +85,11 @@ def run_on_map(
         given, wanted = grids[index : index + 2]
         if normalizer and waiting is not None and not layer.commutes_with_relu:
             x, waiting = normalizer(x, waiting), None
-        if normalizer and isinstance(layer, Conv):
+        if isinstance(layer, Conv) and MaxPool(2) in layers[index + 1 :][:1] and not masks:
+            x = grids[index + 2].take(layer.maxima(x, given, wanted, of_sums=bool(normalizer)))
+            waiting, _ = layer.bias, next(remaining)  # the pooling is done
+        elif normalizer and isinstance(layer, Conv):
             x, waiting = layer.sums(x, given, wanted), layer.bias
-        elif isinstance(layer, Conv) and MaxPool(2) in layers[index + 1 :][:1] and not masks:
-            x = grids[index + 2].take(layer.pooled(x, given, wanted))
-            next(remaining)
         else:
             x = layer.forward(x, given, wanted)
         if masks and index in masks:

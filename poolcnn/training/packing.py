@@ -9,6 +9,7 @@ from math import prod
 from typing import Any, NamedTuple
 
 import jax
+import jax.numpy as jnp
 import numpy as np
 
 
@@ -24,9 +25,11 @@ class Packing(NamedTuple):
         leaves, structure = jax.tree.flatten(weights)
         return cls(structure, tuple(x.shape for x in leaves), tuple(x.dtype for x in leaves))
 
-    def pack(self, weights: Any) -> np.ndarray:
-        """The vector for a tree of NumPy arrays."""
-        return np.concatenate([leaf.ravel() for leaf in self.structure.flatten_up_to(weights)])
+    def pack(self, weights: Any) -> Any:
+        """The vector for a tree of arrays. NumPy stays in NumPy."""
+        leaves = [leaf.ravel() for leaf in self.structure.flatten_up_to(weights)]
+        xp = np if all(isinstance(leaf, np.ndarray) for leaf in leaves) else jnp
+        return xp.concatenate(leaves)
 
     def unpack(self, vector: Any) -> Any:
         """The tree for a vector, or for several along leading axes. NumPy stays in NumPy."""

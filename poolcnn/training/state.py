@@ -62,6 +62,11 @@ class State:
         """The weights so far, shaped like the network. `finish` makes a network of them."""
         return _unpacked(self.packed, self.method)
 
+    def with_weights(self, weights: Any) -> "State":
+        """The same state with other weights, which are shaped as `weights`."""
+        packing = self.method.packing
+        return replace(self, packed=packing.pack(weights) if packing else weights)
+
     def rescheduled(self, steps: int, pace: float = 1) -> "State":
         """The same state at the beginning of a schedule of `steps`, with the rate times `pace`."""
         taken = np.zeros(np.shape(self.taken), np.int32)

@@ -15,7 +15,7 @@ from poolcnn.kernels.cutting import cut, swap
 from poolcnn.kernels.geometry import Axis, Geometry
 from poolcnn.kernels.native import formulas, machine, plans, products, squares, winograd
 from poolcnn.kernels.platforms import Target
-from poolcnn.kernels.pooled import convolve_and_pool
+from poolcnn.kernels.pooled import pooled
 from theory import reference
 
 seeds = st.integers(0, 2**32 - 1)
@@ -90,8 +90,19 @@ def assert_correlation_is_right(rng, x, w, stride, dilation, rows, columns):
 
     for ours, plain in zip(value_and_gradients(layer, g, x, w, bias), expected, strict=True):
         assert_array_equal(ours, plain)
-    maxima = jax.jit(lambda x: swap(convolve_and_pool(swap(x), w, bias, geometry)))
-    assert_array_equal(maxima(x), reference.max_pool(y, 2))
+
+    def at_once(x, w, bias):
+        return swap(pooled(swap(x), w, bias, geometry))
+
+    def in_two_steps(x, w, bias):
+        return swap(pooling.window_maxima(swap(layer(x, w, bias)), (2, 2)))
+
+    maxima = reference.max_pool(y, 2)
+    g = whole_numbers(rng, *maxima.shape)
+    found = [value_and_gradients(each, g, x, w, bias) for each in (at_once, in_two_steps)]
+    assert_array_equal(found[0][0], maxima)
+    for ours, plain in zip(*found, strict=True):
+        assert_array_equal(ours, plain)
 
 
 @pytest.mark.parametrize("lowering", LOWERINGS)
@@ -133,7 +144,7 @@ def test_a_pooled_convolution_keeps_a_nan_where_it_belongs(channels):
     x, w = np.ones((1, 12, 12, channels), "f"), np.ones((3, 3, channels, 16), "f")
     x[0, 5, 6, 0], bias = np.nan, np.zeros(16, "f")
     with lowered_for("avx512"):
-        ours = swap(convolve_and_pool(swap(x), w, bias, Geometry(*[Axis(12, 12, 3)] * 2)))
+        ours = swap(pooled(swap(x), w, bias, Geometry(*[Axis(12, 12, 3)] * 2)))
     assert_array_equal(ours, reference.max_pool(reference.conv_layer(x, w, bias), 2))
 
 

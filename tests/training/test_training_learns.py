@@ -368,3 +368,18 @@ def test_an_interrupt_stops_the_other_threads():
 def test_worker_threads_keep_the_default_device():
     with jax.default_device(device := jax.devices("cpu")[0]):
         assert in_threads(lambda _: jax.default_device.value, [0, 1], n_jobs=2) == [device] * 2
+
+
+def test_a_loop_of_your_own_can_change_the_weights_between_steps():
+    images, labels = poolcnn.datasets.shapes(16, seed=0)
+    model = poolcnn.PoolCNN.for_level("max-pool", 2, channels=2, image_shape=(31, 31))
+    state = poolcnn.training.start(model.random_network(0), images)
+
+    def clipped(weights):
+        return jax.tree.map(lambda w: w.clip(-0.01, 0.01), weights)
+
+    changed = jax.jit(lambda state: state.with_weights(clipped(state.weights)))(state)
+    leaves = (jax.tree.leaves(each) for each in (changed.weights, clipped(state.weights)))
+    for ours, expected in zip(*leaves, strict=True):
+        np.testing.assert_array_equal(ours, expected)
+    assert np.isfinite(poolcnn.training.step(changed, images, labels)[1])

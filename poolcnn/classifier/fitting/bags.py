@@ -53,9 +53,10 @@ class Windows:
     _hinted: dict[int, np.ndarray] = field(default_factory=dict)
 
     @cached_property
-    def tile(self) -> Shape:
-        """The rows and columns of windows that are scanned at once."""
-        return self.grid.tile_for(self.images.shapes.values())
+    def tile(self) -> Shape | None:
+        """The rows and columns of windows that are scanned at once, if all images have one size."""
+        shapes = set(self.images.shapes.values())
+        return self.grid.tile_for(shapes) if len(shapes) == 1 else None
 
     def hinted(self, index: int, image: np.ndarray) -> np.ndarray:
         """The flat indices of the four windows that stand out most in one of the images."""

@@ -7,8 +7,8 @@ This file has what the kernels for squares share, and the plain one among them.
 from collections.abc import Iterator, Sequence
 from functools import partial, reduce
 from itertools import groupby, product
-from operator import and_, or_
-from typing import Any
+from operator import and_
+from typing import Any, NamedTuple
 
 import numpy as np
 from jax import Array
@@ -16,7 +16,7 @@ from jax import Array
 from ..geometry import Axis, Geometry
 from . import machine
 from .calls import IMAGES_LAST, Buffer, launch
-from .code import Value, Variable
+from .code import INT, Value, Variable
 from .pieces import Piece
 from .plans import Plan
 
@@ -35,6 +35,35 @@ MOST_CHANNELS, TAPS, FEWEST_OUTPUTS = 3, (2, 3), 8
 AHEAD = 48
 
 
+class Ending(NamedTuple):
+    """What becomes of a square of sums.
+
+    Attributes:
+        activates: Whether a bias, the third operand, and the ReLU are applied.
+        pools: Whether only the largest entry is kept.
+        places: Whether a second result says which one that is.
+    """
+
+    activates: bool
+    pools: bool = False
+    places: bool = False
+
+    @property
+    def output(self) -> int:
+        """The index of the output among the buffers."""
+        return 2 + self.activates
+
+    @property
+    def roles(self) -> list[int]:
+        """Those of the buffers."""
+        return [X, W, *[BIAS] * self.activates, Y, *[Y] * self.places]
+
+    def buffers(self, x: Buffer, operands: Sequence[Array], y: Buffer) -> list[Buffer]:
+        """Those of the operands and the results."""
+        weights = [Buffer(each.shape) for each in operands[1:]]
+        return [x, *weights, y, *[y._replace(dtype=np.int32)] * self.places]
+
+
 def pays(geometry: Geometry, source: tuple, result: tuple, pools: bool) -> bool:
     """Whether the plain kernel is the quicker way between maps of these shapes."""
     fits = geometry.is_dense and geometry.rows.taps in TAPS and source[0] <= MOST_CHANNELS
@@ -42,10 +71,11 @@ def pays(geometry: Geometry, source: tuple, result: tuple, pools: bool) -> bool:
 
 
 def correlation(
-    x: Array, w: Array, bias: Array | None, geometry: Geometry, shape: tuple, pools: bool
-) -> Array:
-    """The output as in `products`, or its 2×2 maxima."""
-    source, y = Buffer.of_map(x.shape), Buffer.of_map(shape)
+    operands: Sequence[Array], geometry: Geometry, shape: tuple, ending: Ending
+) -> list[Array]:
+    """The output for x, w and perhaps a bias, as `ending` says."""
+    (x, w, *_), y = operands, Buffer.of_map(shape)
+    source = Buffer.of_map(x.shape)
     if across_images := y.order == IMAGES_LAST:
         source = source._replace(order=IMAGES_LAST)
     taps, _, channels, outputs = w.shape
@@ -55,17 +85,15 @@ def correlation(
         (channels, [source.strides[0], 0, 0, 0]),
         (taps**2 * channels, [0, 0, outputs, 0]),
     ]
-    operands = [x, w, *([] if bias is None else [bias])]
-    plan = plan_of(geometry, source, y, loops, [*[X, W, BIAS][: len(operands)], Y], pools=pools)
+    plan = plan_of(geometry, source, y, loops, ending.roles, pools=ending.pools)
     if across_images:
         plan = plan.vectorized(POSITIONS[2])
     else:
-        plan = plan.with_widths(1, *[lanes] * len(operands))
+        plan = plan.with_widths(1, *[lanes] * len(ending.roles[1:]))
     plan, tasks = shared_out(plan, 4 * w.size // lanes)
     width = even_block(-(-outputs // lanes), machine.vectors().registers // 8)
-    options = taps, channels, int(source.strides[0]), width, pools
-    buffers = [source, *(Buffer(each.shape) for each in operands[1:]), y]
-    return launch(_plain, options, plan, operands, buffers, tasks=tasks)[0]
+    options = taps, channels, int(source.strides[0]), width, ending
+    return launch(_plain, options, plan, operands, ending.buffers(source, operands, y), tasks=tasks)
 
 
 def plan_of(
@@ -172,45 +200,56 @@ def channel_blocks(piece: Piece, width: int, step: int) -> Iterator[list[Value]]
 
 
 class Finish:
-    """Stores a square of sums, or its largest, and applies any bias and the ReLU."""
+    """Carries out an `Ending` for one vector of output channels."""
 
-    def __init__(self, piece: Piece, y: int, channel: Value, pools: bool) -> None:
-        self.piece, self.pools, self.offset = piece, pools, channel * piece.strides[OUT_CHANNEL][y]
-        self.bias = piece.load(2, piece.start[2] + channel * 4) if y == 3 else None
-        self.ahead = ahead(piece, y)
+    def __init__(self, piece: Piece, ending: Ending, channel: Value) -> None:
+        self.piece, self.ending, y = piece, ending, ending.output
+        self.offset, self.ahead = channel * piece.strides[OUT_CHANNEL][y], ahead(piece, y)
+        self.bias = piece.load(2, piece.start[2] + channel * 4) if ending.activates else None
         self.steps = [(piece.counts[loop] - 1) * piece.strides[loop][y] for loop in SQUARE]
 
     def __call__(self, square: Table, corner: Value, crosses: bool) -> None:
-        code, (down, across) = self.piece.code, self.steps
-        square = [[self._largest(square, crosses)]] if self.pools else square
+        code, (down, across), first = self.piece.code, self.steps, corner + self.offset
+        if self.ending.pools:
+            largest, place = self._largest(square, crosses)
+            square = [[largest]]
+            if self.ending.places:
+                y, places = self.piece.start[self.ending.output :][:2]
+                code.store(first - y + places, place)
         # At the border two entries have one address, so the one inside the map is stored last.
         for i, j in list(np.ndindex(len(square), len(square)))[::-1]:
-            total = square[i][j]
+            total, address = square[i][j], first + down * i + across * j
             if self.bias:
                 total = code.where((shifted := total + self.bias) < 0, 0, shifted)
-            code.store(address := corner + self.offset + down * i + across * j, total)
+            code.store(address, total)
             code.prefetch(address + self.ahead)
 
-    def _largest(self, square: Table, crosses: bool) -> Value:
+    def _largest(self, square: Table, crosses: bool) -> tuple[Value, Value]:
+        """The largest entry inside the map, or NaN if one is, and the first place that has it."""
         code, ((first, right), (below, last)) = self.piece.code, square
         if crosses:
             has_row, has_column = (self.piece.counts[loop] > 1 for loop in SQUARE)
             inside = has_column, has_row, has_row & has_column
             right, below, last = map(code.where, inside, (right, below, last), [first] * 3)
-        pairs = (first, right), (below, last)
-        upper, lower = (code.where(a > b, a, b) for a, b in pairs)
-        has_nan = reduce(or_, (code.isnan(a) | code.isnan(b) for a, b in pairs))
-        return code.where(has_nan, np.nan, code.where(upper > lower, upper, lower))
+
+        def larger(a: list[Value], b: list[Value]) -> list[Value]:
+            return [code.where(b[0] > a[0], *each) for each in zip(b, a, strict=True)]
+
+        values = first, right, below, last
+        entries = [[value, self.piece.vector(place, INT)] for place, value in enumerate(values)]
+        largest, place = larger(larger(*entries[:2]), larger(*entries[2:]))
+        has_nan = (code.isnan(first) | code.isnan(right)) | (code.isnan(below) | code.isnan(last))
+        return code.where(has_nan, np.nan, largest), place
 
 
-def _plain(piece: Piece, taps: int, channels: int, stride: int, width: int, pools: bool) -> None:
-    code, w, y = piece.code, 1, len(piece.start) - 1
+def _plain(piece: Piece, taps: int, channels: int, stride: int, width: int, ending: Ending) -> None:
+    code, w, y = piece.code, 1, ending.output
     patch, terms = Patch(piece, X, PATCH, taps + 1), list(np.ndindex(channels, taps, taps))
     next_row = piece.strides[-1][w]
     rows = [piece.start[w] + next_row * ((u * taps + v) * channels + c) for c, u, v in terms]
     for block in channel_blocks(piece, width, piece.form.widths[w]):
         weights = [[piece.load(w, row + channel * 4) for channel in block] for row in rows]
-        finishes = [Finish(piece, y, channel, pools) for channel in block]
+        finishes = [Finish(piece, ending, channel) for channel in block]
         for crosses in patch.cases():
             for at in piece.loop(POSITIONS, piece.start):
                 sums = dict.fromkeys(np.ndindex(width, 2, 2), piece.vector(0))

@@ -22,17 +22,17 @@ import numpy as np
 from jax import Array, lax
 from llvmlite import ir
 
-from ..geometry import INPUT, OUTPUT, Geometry
+from ..geometry import Geometry
 from . import machine
 from .calls import CHANNELS_LAST, Buffer, launch
 from .code import FLOAT, Value, Variable
 from .pieces import Cursor, Piece
 from .squares import (
-    BIAS,
     OUT_CHANNEL,
     PATCH,
     POSITIONS,
     SQUARE,
+    Ending,
     Finish,
     Patch,
     Table,
@@ -66,8 +66,10 @@ MIXINGS = {
 }
 SCRATCH = 4  # a fifth role
 IN_VECTOR, IN_LANE, ENTRY = range(OUT_CHANNEL + 1, OUT_CHANNEL + 4)
-MOST_SLOTS, GRADIENT_SLOTS, UNROLLED = 8, 24, 4
-FEWEST_CHANNELS, FEWEST_PAIRS, FEWEST_SQUARES = 8, 128, 16
+MOST_SLOTS, GRADIENT_SLOTS = 8, 24
+UNROLLED = 4  # input channels in one round of the innermost loop
+# With fewer, the mixing costs more than it saves.
+FEWEST_CHANNELS, FEWEST_SQUARES = 8, 16
 
 
 def pays(geometry: Geometry, source: tuple[int, ...], result: tuple[int, ...]) -> bool:
@@ -77,45 +79,45 @@ def pays(geometry: Geometry, source: tuple[int, ...], result: tuple[int, ...]) -
     return (
         geometry.is_dense
         and rows.taps in MIXINGS
-        and all(Buffer.of_map(shape).order == CHANNELS_LAST for shape in (source, result))
         and source[0] % UNROLLED == 0
         and min(source[0], result[0]) >= FEWEST_CHANNELS
-        and source[0] * result[0] >= FEWEST_PAIRS
+        and max(source[0], result[0]) >= 2 * FEWEST_CHANNELS
         and squares >= FEWEST_SQUARES
     )
 
 
 def correlation(
-    x: Array, w: Array, bias: Any, yields: int, geometry: Geometry, shape: tuple, pools: bool
-) -> Array:
-    """The OUTPUT as in `products`, or its 2×2 maxima; or the INPUT's gradient, with g for x."""
-    if yields == INPUT:  # it is a correlation too, under the reversed filter
-        w = w[::-1, ::-1].swapaxes(2, 3)
-        geometry = Geometry(*(a._replace(inputs=a.outputs, outputs=a.inputs) for a in geometry))
+    operands: Sequence[Array], geometry: Geometry, shape: tuple, ending: Ending, lead: int = 0
+) -> list[Array]:
+    """The output for x, w and perhaps a bias, as `ending` says. `lead` is that of `plan_of`."""
+    x, w, *bias = operands
     taps, _, channels, outputs = w.shape
     mixed = _product(_filter_mixing(taps), w.reshape(taps**2, -1))
     registers, lanes = machine.vectors().registers, machine.lanes_for(outputs)
     width = even_block(-(-outputs // lanes), registers // 8)
-    slots = min((registers - width - 1) // width, MOST_SLOTS)
-    in_lanes, source, y = gcd(channels, lanes), Buffer.of_map(x.shape), Buffer.of_map(shape)
-    loops = _loops(w.shape, in_lanes, lanes, slots)
-    operands = [x, mixed, *([] if bias is None else [bias])]
-    roles = [*[X, W, BIAS][: len(operands)], Y, SCRATCH]
-    lead = 0 if yields == OUTPUT else taps - 1
-    plan = plan_of(geometry, source, y, loops, roles, pools=pools, lead=lead)
-    plan, tasks = shared_out(plan.with_widths(in_lanes, *[lanes] * len(operands), 1), w.size // 8)
-    buffers = [source, *(Buffer(each.shape) for each in operands[1:]), y]
-    entries = len(mixed) * slots
+    slots, in_lanes = min((registers - width - 1) // width, MOST_SLOTS), gcd(channels, lanes)
+    source, y = Buffer(x.shape, CHANNELS_LAST), Buffer(shape, CHANNELS_LAST)
+    loops, roles = _loops(w.shape, in_lanes, lanes, slots), [*ending.roles, SCRATCH]
+    plan = plan_of(geometry, source, y, loops, roles, pools=ending.pools, lead=lead)
+    plan, tasks = shared_out(plan.with_widths(in_lanes, *[lanes] * len(roles[2:]), 1), w.size // 8)
+    operands, entries = [x, mixed, *bias], len(mixed) * slots
     return launch(
         _forward,
-        (taps, slots, width, pools),
+        (taps, slots, width, ending),
         plan,
         operands,
-        buffers,
+        ending.buffers(source, operands, y),
         tasks=tasks,
         scratch=entries * (channels + width * lanes),
-        overreach=[0] * len(buffers) + [entries * (in_lanes + width * lanes) - 1],
-    )[0]
+        overreach=[0] * len(ending.roles) + [entries * (in_lanes + width * lanes) - 1],
+    )
+
+
+def input_gradient(w: Array, g: Array, geometry: Geometry, shape: tuple) -> Array:
+    """This is a correlation too, of g under the reversed filter."""
+    back = Geometry(*(axis._replace(inputs=axis.outputs, outputs=axis.inputs) for axis in geometry))
+    operands = g, w[::-1, ::-1].swapaxes(2, 3)
+    return correlation(operands, back, shape, Ending(activates=False), lead=len(w) - 1)[0]
 
 
 def weight_gradient(x: Array, g: Array, geometry: Geometry) -> Array:
@@ -125,7 +127,7 @@ def weight_gradient(x: Array, g: Array, geometry: Geometry) -> Array:
     in_lanes, registers = gcd(channels, lanes), machine.vectors().registers
     width = max(n for n in (1, 2, 3, 4) if outputs % (n * lanes) == 0 and n <= registers // 8)
     length = min(machine.lanes_for((registers - width - 1) // width), in_lanes)
-    mixing, maps = _filter_mixing(taps), [Buffer.of_map(each.shape) for each in (x, g)]
+    mixing, maps = _filter_mixing(taps), [Buffer(each.shape, CHANNELS_LAST) for each in (x, g)]
     loops = _loops(shape, in_lanes, lanes, GRADIENT_SLOTS)
     plan = plan_of(geometry, maps[0], maps[1], loops, [X, Y, W, SCRATCH])
     work = taps**2 * channels * outputs // 8
@@ -222,8 +224,8 @@ def _other_slots(piece: Piece, taps: int, slots: int, width: int) -> list[Value]
     return [first + 4 * (taps + 1) ** 2 * slots * piece.lanes * q for q in range(width)]
 
 
-def _forward(piece: Piece, taps: int, slots: int, width: int, pools: bool) -> None:
-    code, lanes, w, y = piece.code, piece.lanes, 1, len(piece.start) - 2
+def _forward(piece: Piece, taps: int, slots: int, width: int, ending: Ending) -> None:
+    code, lanes, w, y = piece.code, piece.lanes, 1, ending.output
     patches, products = _Slots(slots, piece.form.widths[X]), _Slots(slots, lanes)
     starts, unmixing = _other_slots(piece, taps, slots, width), np.transpose(MIXINGS[taps].square)
 
@@ -248,7 +250,7 @@ def _forward(piece: Piece, taps: int, slots: int, width: int, pools: bool) -> No
         for channels in channel_blocks(piece, width, lanes):
             for entry in code.repeat(piece.counts[ENTRY]):
                 multiply(entry, channels)
-            finishes = [Finish(piece, y, channel, pools) for channel in channels]
+            finishes = [Finish(piece, ending, channel) for channel in channels]
             for slot in code.repeat(count):
                 for start, finish in zip(starts, finishes, strict=True):
                     first = products.at(start, 0, slot)
