@@ -30,9 +30,6 @@ GREY = {"photometric": "minisblack"}
         (DEEP, {**GREY, "planarconfig": "contig", "compression": "lzw"}, DEEP / 65535),
         (PLANES, {"imagej": True, "metadata": {"axes": "CYX"}}, DEEP / 65535),
         (PLANES[:2], {"ome": True, "metadata": {"axes": "CYX"}}, DEEP[..., :2] / 65535),
-        ([PLANES, 0 * PLANES], {"imagej": True, "metadata": {"axes": "ZCYX"}}, DEEP / 65535),
-        (PLANES, {"imagej": True, "metadata": {"axes": "TYX"}}, PLANES[0] / 65535),
-        ([DEEP, 0 * DEEP], {"photometric": "rgb"}, DEEP / 65535),
         (DEEP[..., :1], GREY, PLANES[0] / 65535),
         (PLANES[0] > 999, {"photometric": "miniswhite"}, PLANES[0] <= 999),
         (PLANES[0].astype("i2") - 2000, {}, PLANES[0] - 2000.0),
@@ -74,6 +71,54 @@ def test_a_stack_that_may_be_channels_or_pages_is_explained(tmp_path, batches):
         tifffile.imwrite(tmp_path / "a.tif", batch, append=True, **GREY)
     with pytest.raises(ValueError, match=r"a\.tif.*stack of 3 grey pages.*channels"):
         read_image(tmp_path / "a.tif")
+
+
+@pytest.mark.parametrize(
+    ("stored", "options"),
+    [
+        ([PLANES, 0 * PLANES], {"imagej": True, "metadata": {"axes": "ZCYX"}}),
+        (PLANES[:2], {"imagej": True, "metadata": {"axes": "TYX"}}),
+        ([DEEP, 0 * DEEP], {"photometric": "rgb"}),
+        (noise(2, 16, 16, 3), {"volumetric": True, "photometric": "rgb"}),
+        (noise(2, 16, 16), {"photometric": "palette", "colormap": np.ones((3, 256), "u2")}),
+    ],
+)
+def test_the_first_page_of_a_tiff_never_stands_in_for_all(tmp_path, stored, options):
+    tifffile.imwrite(tmp_path / "a.tif", np.asarray(stored), **options)
+    with pytest.raises(ValueError, match=r"a\.tif.*holds 2 pages"):
+        read_header(tmp_path / "a.tif")
+
+
+def write_frames(path, *shapes):
+    first, *others = (Image.fromarray(noise(*shape, seed=at)) for at, shape in enumerate(shapes))
+    first.save(path, save_all=True, append_images=others)
+    return path
+
+
+@pytest.mark.parametrize("suffix", ["gif", "png", "webp", "avif", "tif"])
+def test_the_first_frame_never_stands_in_for_all(tmp_path, suffix):
+    path = write_frames(tmp_path / f"a.{suffix}", *[(16, 16, 3)] * 3)
+    with Image.open(path) as image:
+        for picture in (path, image):
+            with pytest.raises(ValueError, match=rf"a\.{suffix}.*holds 3 (frames|pages)"):
+                prepare(Preprocessing((16, 16), 3), [picture])
+        assert len(prepare(Preprocessing((16, 16), 3), [image.copy()])) == 1
+
+
+@pytest.mark.parametrize("second", [(24, 20, 3), (20, 24), (80, 90, 3)])
+def test_a_second_page_of_another_size_or_colour_is_refused(tmp_path, second):
+    with pytest.raises(ValueError, match="holds 2 pages"):
+        read_image(write_frames(tmp_path / "a.tif", (20, 24, 3), second))
+
+
+@pytest.mark.parametrize(
+    ("suffix", "sides"),
+    [("mpo", [(21, 24, 3)]), ("tif", [(11, 12, 3), (6, 6, 3)]), ("tif", [(5, 5)])],
+)
+def test_side_images_and_unmarked_pyramid_levels_are_passed_over(tmp_path, suffix, sides):
+    alone = read_image(write_frames(tmp_path / f"alone.{suffix}", (21, 24, 3)))
+    path = write_frames(tmp_path / f"a.{suffix}", (21, 24, 3), *sides)
+    assert_array_equal(read_image(path), alone)
 
 
 @pytest.mark.parametrize("saturates", [False, True])

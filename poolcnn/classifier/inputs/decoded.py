@@ -66,6 +66,15 @@ def check_size(header: Header) -> None:
     check_bytes(pixels * header.channels, header.dtype)
 
 
+def check_alone(count: int, kind: str) -> None:
+    """Refuse a file of several pictures, since an answer for the first would pass for all."""
+    if count > 1:
+        raise ValueError(
+            f"it holds {count:,} {kind}, and only one image can be judged; save each as a file, or "
+            "pass them as arrays"
+        )
+
+
 def check_bytes(values: int, dtype: np.dtype) -> None:
     """Refuse too many bytes. Types without a scale get half, since they are never reduced."""
     count, limit = values * dtype.itemsize, MAX_BYTES if has_own_scale(dtype) else MAX_BYTES // 2

@@ -22,8 +22,7 @@ _loading = threading.Lock()  # one Pillow image may be in `X` twice, and so in t
 def read_image(path: str | os.PathLike[str], *, at_least: int | None = None) -> np.ndarray:
     """Read a PNG, JPEG, TIFF, BMP, WebP, GIF, AVIF, HEIC, JPEG 2000, PGM or PPM file.
 
-    The EXIF orientation and the colour profile are applied, transparency is laid over white, and
-    of several frames the first is taken.
+    The EXIF orientation and the colour profile are applied, and transparency is laid over white.
 
     Args:
         path: The file. Its content decides the format, not its name.
@@ -36,8 +35,9 @@ def read_image(path: str | os.PathLike[str], *, at_least: int | None = None) -> 
 
     Raises:
         OSError: If the file cannot be opened.
-        ValueError: If it is broken, is of another format, has more than 250 million pixels, or
-            decodes to more than 1 GiB (half of that for floats, signed and 32-bit integers).
+        ValueError: If it is broken, is of another format, holds several frames or pages, has more
+            than 250 million pixels, or decodes to more than 1 GiB (half of that for floats, signed
+            and 32-bit integers).
     """
     pixels = read_pixels(path, at_least)
     white = white_of(pixels.dtype) if has_own_scale(pixels.dtype) else 1

@@ -9,12 +9,14 @@ from typing import BinaryIO
 import numpy as np
 from PIL import ExifTags, Image
 
-from .decoded import MAX_PIXELS, Decoded, Header, Opened, in_full_range, upright_shape
+from .decoded import MAX_PIXELS, Decoded, Header, Opened, check_alone, in_full_range, upright_shape
 from .profiles import to_srgb
 
 FORMATS = "PNG, JPEG, TIFF, BMP, WebP, GIF, AVIF, HEIC, JPEG 2000, PGM, PPM"
 
 _COMMON, _RARE = ("PNG", "JPEG", "BMP", "GIF", "PPM"), ("WEBP", "AVIF", "JPEG2000", "TIFF")
+# Those of an MPO or HEIC file are side images of a main one, such as depth maps.
+_WITH_FRAMES = ("PNG", "GIF", "WEBP", "AVIF")
 _DEEP_GREY = {"I": "i4", "F": "f4"} | dict.fromkeys(("I;16", "I;16B", "I;16L", "I;16N"), "u2")
 _GREY = ("1", "L", "LA", "La", *_DEEP_GREY)
 _JPEG_END = b"\xff\xd9"
@@ -27,6 +29,8 @@ def open_file(file: BinaryIO) -> Opened:
     file.seek(0)
     start = file.read(26)
     image = _identified(file, start)
+    if image.format in _WITH_FRAMES:
+        check_alone(getattr(image, "n_frames", 1), "frames")
     opened = open_image(image)
 
     def decode(at_least: int | None) -> Decoded:

@@ -9,7 +9,16 @@ import tifffile
 from PIL import Image
 from tifffile import COMPRESSION, EXTRASAMPLE, PHOTOMETRIC, PLANARCONFIG
 
-from .decoded import Decoded, Header, Opened, check_bytes, in_full_range, upright_shape, white_of
+from .decoded import (
+    Decoded,
+    Header,
+    Opened,
+    check_alone,
+    check_bytes,
+    in_full_range,
+    upright_shape,
+    white_of,
+)
 from .pillow import open_image
 
 # tifffile names axes by letters: Y and X are rows and columns, C and S channels, and T is time.
@@ -18,6 +27,7 @@ _CHANNEL_AXES, _IMAGE_AXES = "CS", "YXCS"
 _ALONE: dict[str, Any] = {"_multifile": False, "is_mmstack": False, "is_ndtiff": False}
 _RAW = (PHOTOMETRIC.CFA, PHOTOMETRIC.LINEAR_RAW)
 _CANON_RAW = b"CR\x02"  # follows the TIFF header; the raw page itself is unmarked
+_SIDE_IMAGES = ("Thumbnail", "Label", "Macro", "Overview", "Map")  # of a slide scanner
 _LEAST_OPAQUE = 0.01  # of the visible pixels; a measurement may saturate in a few
 
 
@@ -29,27 +39,29 @@ def open_tiff(file: BinaryIO) -> Opened | None:
         raise ValueError(f"its values are of the type {series.dtype}")
     axes = list(zip(series.axes, series.shape, strict=True))
     channels = int(np.prod([size for axis, size in axes if axis in _CHANNEL_AXES]))
-    if not _is_plain(page, channels):
-        if page.offset != page.parent.pages.first.offset:  # Pillow would read the preview
-            raise ValueError("it begins with a preview, and its picture is neither grey nor RGB")
-        return None
-    pages = int(np.prod([size for axis, size in axes if axis not in _IMAGE_AXES + "T"]))
-    pages *= 1 + sum(other.shape == series.shape for other in others)
-    if pages > 1 and channels == 1:
+    # A page is decoded with all its depth, and a tile even where it reaches past the page.
+    values = max(prod(page.shaped) * (channels // page.samplesperpixel), prod(page.chunks))
+    check_bytes(values, series.dtype)
+    pages = prod(size for axis, size in axes if axis not in _IMAGE_AXES)
+    pages += sum(len(other) for other in others if not _is_side_image(other, page))
+    is_grey = channels == 1 and page.photometric != PHOTOMETRIC.PALETTE
+    if pages > 1 and is_grey and "T" not in series.axes:
         raise ValueError(
             f"it is a stack of {pages} grey pages, and does not say whether they are channels of "
             "one image or separate images; mark them as channels (in ImageJ: Stack to Hyperstack), "
             "or save each page as a file"
         )
-    # A page is decoded with all its depth, and a tile even where it reaches past the page.
-    values = max(prod(page.shaped) * (channels // page.samplesperpixel), prod(page.chunks))
-    check_bytes(values, series.dtype)
+    check_alone(pages, "pages")
+    if not _is_plain(page, channels):
+        if page.offset != page.parent.pages.first.offset:  # Pillow would read the preview
+            raise ValueError("it begins with a preview, and its picture is neither grey nor RGB")
+        return None
     kinds: Any = page.extrasamples if channels == page.samplesperpixel else ()
     has_alpha = bool(kinds) and kinds[-1] != EXTRASAMPLE.UNSPECIFIED
     orientation = page.tags.valueof("Orientation", 1)
 
     def decode(_: int | None) -> Decoded:
-        pixels = in_full_range(_first_image(series), page.bitspersample)
+        pixels = in_full_range(_channels_last(series), page.bitspersample)
         colours, alpha = (pixels[..., :-1], pixels[..., -1]) if has_alpha else (pixels, None)
         white = white_of(pixels.dtype)
         if has_alpha and kinds[-1] == EXTRASAMPLE.UNASSALPHA:
@@ -87,6 +99,14 @@ def _pictures(file: BinaryIO) -> list[Any]:
     return sorted(tiff.series, key=lambda series: series.keyframe.is_reduced)
 
 
+def _is_side_image(series: Any, main: Any) -> bool:
+    """Whether a series only goes with the main page. Not all writers mark their thumbnails."""
+    page = series.keyframe
+    sides = (page.imagelength, main.imagelength), (page.imagewidth, main.imagewidth)
+    is_small = all(2 * own <= full + 1 for own, full in sides)
+    return is_small or page.is_reduced or page.is_mask or series.name in _SIDE_IMAGES
+
+
 def _is_plain(page: Any, channels: int) -> bool:
     """Whether tifffile's values are levels of light or of the four inks."""
     match page.photometric:
@@ -119,15 +139,9 @@ def _opacity(alpha: np.ndarray) -> np.ndarray | None:
     )
 
 
-def _first_image(series: Any) -> np.ndarray:
-    """All channels of the first slice and time point as (H, W, C), decoding no other pages."""
+def _channels_last(series: Any) -> np.ndarray:
+    """The only image of a series as (H, W, C)."""
     page = series.keyframe
-    # The leading axes of a series run over its pages.
-    count = next(i for i in range(series.ndim + 1) if np.prod(series.shape[i:]) <= page.size)
-    numbers = np.arange(series.size // page.size).reshape(series.shape[:count])
-    wanted = numbers[tuple(slice(None) if a in _CHANNEL_AXES else 0 for a in series.axes[:count])]
-    keys = np.ravel(wanted).tolist()
-    stack = series.asarray() if len(keys) == numbers.size else series.asarray(key=keys)
     # `shaped` is (separate samples, depth, rows, columns, interleaved samples).
-    planes = stack.reshape(len(keys), *page.shaped)[:, :, 0].transpose(2, 3, 0, 1, 4)
+    planes = series.asarray().reshape(-1, *page.shaped).transpose(3, 4, 0, 1, 2, 5)
     return planes.reshape(page.imagelength, page.imagewidth, -1)
