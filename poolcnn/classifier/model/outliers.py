@@ -22,7 +22,8 @@ TRAIT_COUNT = 6 + 2 * OCTAVES
 FAINTEST, LEAST_SPREAD = 1 / 255, 0.05
 # An image is unlike the others at this multiple of the distance that 99% of them stay within.
 TOLERANCE = 1.5
-FEWEST_IMAGES, MOST_IMAGES = 20, 2000
+# Below the fewest images, a tenth of the new ones or more may be flagged for nothing.
+FEWEST_IMAGES, ENOUGH_IMAGES, MOST_IMAGES = 5, 20, 2000
 
 
 @dataclass(frozen=True, eq=False)
@@ -34,7 +35,7 @@ class OutlierCheck:
 
     @classmethod
     def of(cls, images: Loaded) -> "OutlierCheck | None":
-        """Learn from the training images. A handful shows no spread to go by."""
+        """Learn from the training images. Very few show no spread to go by."""
         if len(images) < FEWEST_IMAGES:
             return None
         some = images[:: -(-len(images) // MOST_IMAGES)]
@@ -63,6 +64,8 @@ class OutlierCheck:
         if for_new_images:  # each one's distance if it had been left out (Sherman and Morrison)
             distances /= np.sqrt(1 - len(known) * (distances / (len(known) - 1)) ** 2)
         reach = max(np.quantile(distances, 0.99, method="lower"), 1)
+        if for_new_images:  # a few images show only a part of the usual variety
+            reach *= np.sqrt(max(ENOUGH_IMAGES / len(known), 1))
         return cls(centre, whitening / (TOLERANCE * reach))
 
 
