@@ -242,6 +242,7 @@ class PoolCNNClassifier(ClassifierMixin, BaseEstimator):
             preprocessing=examples.images.preprocessing,
             class_frequencies=examples.frequencies,
             fingerprints=examples.fingerprints,
+            group_digests=examples.group_digests,
             class_counts=class_counts,
             normal=next(backgrounds, None) if normal is None else normal,
             outlier_check=OutlierCheck.of(examples.images),

@@ -38,6 +38,9 @@ Group = Annotated[
         "name, or else a class's subfolders if it has five or more. '' uses no groups.",
     ),
 ]
+Unlike = Annotated[
+    bool, Option("--unlike", help="Add a column that is 1 for an image unlike any in training.")
+]
 Paths = Annotated[
     list[Path], Argument(metavar="PATH...", help="Images, folders of images, or .npz files.")
 ]
@@ -234,9 +237,7 @@ def predict(
     every_class: Annotated[
         bool, Option("--probabilities", help="Add a column with each class's probability.")
     ] = False,
-    unlike: Annotated[
-        bool, Option("--unlike", help="Add a column that is 1 for an image unlike any in training.")
-    ] = False,
+    unlike: Unlike = False,
 ) -> None:
     """Print path, label and probability for each image, as CSV."""
     with _lasting_imports():
@@ -253,14 +254,15 @@ def locate(
         Path | None, Option(metavar="FOLDER", help="Save each image here with its label and box.")
     ] = None,
     every_place: Annotated[
-        bool, Option("--all", help="Print a row for each suspect place in an image, if any.")
+        bool, Option("--all", help="Print a row for each suspect place or flagged image.")
     ] = False,
+    unlike: Unlike = False,
 ) -> None:
     """Print each image's label and a box around the evidence, as CSV."""
     with _lasting_imports():
         from .applying import run_locate
 
-    run_locate(model, paths, overlays, every_place)
+    run_locate(model, paths, overlays, every_place, unlike)
 
 
 @app.command()

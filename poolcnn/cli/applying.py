@@ -42,7 +42,7 @@ def run_evaluate(
         scored = Scored(part, evaluation.predictions.rows, evaluation.predictions.probabilities)
         write_page(page, model, evaluation, "labelled", scored)
         note(f"Saved {page}.")
-    print_report(evaluation, "labelled")
+    print_report(model, evaluation, "labelled")
     print_parts(describe_tradeoffs(model, evaluation.predictions, "labelled"))
 
 
@@ -54,13 +54,14 @@ def run_predict(path: Path, inputs: list[Path], every_class: bool, with_unlike: 
     names = [f"probability_{printable(name)}" for name in model.classes.tolist()]
 
     def extra(answer: Answer) -> list[object]:
-        shares = [f"{share:.6f}" for share in answer.probabilities] if every_class else []
-        return [*shares, *[int(answer.unlike)] * with_unlike]
+        return [f"{share:.6f}" for share in answer.probabilities] if every_class else []
 
-    _print_rows(found, names * every_class + ["unlike"] * with_unlike, extra)
+    _print_rows(found, names * every_class, extra, with_unlike)
 
 
-def run_locate(path: Path, inputs: list[Path], folder: Path | None, places: bool) -> None:
+def run_locate(
+    path: Path, inputs: list[Path], folder: Path | None, places: bool, with_unlike: bool
+) -> None:
     """As `run_predict`, with each winning window, which is drawn into `folder` if there is one."""
     model = _model(path)
     with progress_bar("Locating") as progress:
@@ -71,7 +72,9 @@ def run_locate(path: Path, inputs: list[Path], folder: Path | None, places: bool
         with progress_bar("Drawing") as progress:
             write_overlays(model, found, folder, progress)
         note(f"Saved {len(found.names):,} pictures in {folder}.")
-    _print_rows(found, Window._fields, lambda answer: answer.window.in_whole_pixels(), places)
+    _print_rows(
+        found, Window._fields, lambda answer: answer.window.in_whole_pixels(), with_unlike, places
+    )
 
 
 def run_info(path: Path) -> None:
@@ -114,6 +117,8 @@ def run_explain(path: Path, image: Path, output: Path) -> None:
         f"Best window for {printable(explanation.scored_label)}: rows {top} to {bottom}, "
         f"columns {left} to {right}"
     )
+    if explanation.unlike:
+        _note_unlike(image)
     note(f"Saved {output}.")
 
 
@@ -145,25 +150,36 @@ def _print_rows(
     found: Predictions,
     columns: Sequence[str],
     cells: Callable[[Any], Sequence[object]],
+    with_unlike: bool,
     places: bool = False,
 ) -> None:
     note(*found.notes)
     shown: Callable[[Any], Any] = printable if sys.stdout.isatty() else lambda text: text
     pairs = list(zip(found.names, found.found, strict=True))
     rows = [
-        (shown(name), shown(each.label), each.probability, *cells(each))
+        (
+            shown(name),
+            shown(each.label),
+            each.probability,
+            *cells(each),
+            *[int(each.unlike)] * with_unlike,
+        )
         for name, own in pairs
         for each in (own.places if places else [own.answer])
     ]
     if pairs:
-        write_predictions(sys.stdout, rows, columns)
+        write_predictions(sys.stdout, rows, [*columns, *["unlike"] * with_unlike])
         sys.stdout.flush()
     for name, own in pairs:
         if own.answer.unlike:
-            note(f"Warning: {name} is unlike the training images, so its label is only a guess.")
+            _note_unlike(name)
     if found.problems:
         note(*(f"Error: {problem}" for problem in found.problems))
         raise typer.Exit(1)
+
+
+def _note_unlike(name: object) -> None:
+    note(f"Warning: {name} is unlike the training images, so its label is only a guess.")
 
 
 def _model(path: Path) -> Model:

@@ -10,7 +10,7 @@ from ..cache import enable_compilation_cache
 from ..classifier.data.labelled import Data, Labelled
 from ..classifier.data.sources import read_data
 from ..classifier.estimator import PoolCNNClassifier
-from ..classifier.reports.summary import describe_doubt, describe_tradeoffs
+from ..classifier.reports.summary import describe_cap, describe_doubt, describe_tradeoffs
 from ..classifier.reports.trial import fit_and_evaluate
 from ..datasets import shapes
 from ..files.models import save
@@ -56,9 +56,10 @@ def run_fit(
             note=note,
             progress=progress,
         )
+    model = trial.classifier.model_
     if output:  # before the report, which ends the command if nobody reads it
         save(trial.classifier, output)
-        note(f"Saved {output}, trained on all {len(data.train):,} images.")
+        note(f"Saved {output}, trained on {len(data.train):,} images{describe_cap(model)}.")
     else:
         note("The model was not saved; add -o MODEL to keep it.")
     if page:
@@ -66,7 +67,7 @@ def run_fit(
 
         write_report(trial, page)
         note(f"Saved {page}.")
-    print_parts(describe_doubt(trial.classifier.model_))
+    print_parts(describe_doubt(model))
     if trial.evaluation:
-        print_report(trial.evaluation, trial.part)
-    print_parts(describe_tradeoffs(trial.classifier.model_, trial.classifier.held_out_))
+        print_report(model, trial.evaluation, trial.part)
+    print_parts(describe_tradeoffs(model, model.held_out))

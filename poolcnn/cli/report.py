@@ -8,17 +8,18 @@ import rich.table
 from rich.console import Console
 
 from ..classifier.data.labelled import some
+from ..classifier.model.model import Model
 from ..classifier.reports.scores import Evaluation
 from ..classifier.reports.summary import Part, Table, describe_evaluation
 from ..text import printable
 from .terminal import note
 
 
-def print_report(evaluation: Evaluation, kind: str) -> None:
+def print_report(model: Model, evaluation: Evaluation, kind: str) -> None:
     """Print an evaluation. `kind` says what images it was measured on."""
     if unknown := evaluation.classes[evaluation.confusion.shape[1] :]:
         note(f"The model has no class {some(unknown)}; those images count as errors.")
-    print_parts(describe_evaluation(evaluation, kind))
+    print_parts(describe_evaluation(model, evaluation, kind))
 
 
 def print_parts(parts: Iterable[Part]) -> None:

@@ -41,5 +41,9 @@ def _from_version_2(classifier: Record, tensors: Tensors) -> None:
         tensors[name.replace("familiarity", "outlier_check")] = tensors.pop(name)
 
 
+def _from_version_3(classifier: Record, tensors: Tensors) -> None:
+    """Version 3 kept no digests of groups, which version 4 may lack too."""
+
+
 # Each takes a classifier from its version to the next. Bare networks have not changed.
-MIGRATIONS = {1: _from_version_1, 2: _from_version_2}
+MIGRATIONS = {1: _from_version_1, 2: _from_version_2, 3: _from_version_3}

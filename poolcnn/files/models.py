@@ -23,7 +23,7 @@ from .schema import checked
 if TYPE_CHECKING:
     from ..classifier.estimator import PoolCNNClassifier
 
-FORMAT_VERSION = 3
+FORMAT_VERSION = 4
 MAX_BYTES = 256 * 2**20
 
 _KEY = "poolcnn"  # one entry, because safetensors writes several in a random order

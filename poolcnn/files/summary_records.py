@@ -23,6 +23,8 @@ def describe_summary(model: Model, tensors: Tensors) -> Record:
     for prefix, part in parts.items():
         for name, values in () if part is None else vars(part).items():
             tensors[prefix + name] = np.ascontiguousarray(values)
+    if model.group_digests is not None:
+        tensors["group_digests"] = model.group_digests
     return {
         "class_frequencies": model.class_frequencies,
         "class_counts": model.class_counts,
@@ -47,6 +49,7 @@ def build_summary(record: Record, tensors: Tensors) -> Record:
         "focus_check": _build_focus_check(record.get("focus_check")),
         "candidates": record["candidates"],
         "fingerprints": _build_fingerprints(tensors["digests"], tensors["patterns"]),
+        "group_digests": _build_group_digests(tensors.get("group_digests")),
         "held_out": _build_held_out(under("held_out.", tensors), classes),
         "outlier_check": _build_outlier_check(under("outlier_check.", tensors)),
     }
@@ -57,6 +60,12 @@ def _build_fingerprints(digests: np.ndarray, patterns: np.ndarray) -> Fingerprin
     if not are_words or digests.ndim != 1 or patterns.shape != (len(digests), SYMMETRIES):
         raise ValueError("its fingerprints are damaged")
     return Fingerprints(digests, patterns)
+
+
+def _build_group_digests(digests: np.ndarray | None) -> np.ndarray | None:
+    if digests is not None and (digests.dtype != np.uint64 or digests.ndim != 1):
+        raise ValueError("its digests of groups are damaged")
+    return digests
 
 
 def _build_focus_check(record: Record | None) -> FocusCheck | None:

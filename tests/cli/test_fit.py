@@ -26,6 +26,7 @@ def fits(monkeypatch):
         vars(self).update(vars(spot_detector(np.unique(y))) | self.get_params())
         self.preprocessing_ = X.preprocessing
         examples = Examples.of(X, y, groups)
+        self.group_digests_ = examples.group_digests
         if len(held_classes(examples, draw_folds(examples, 4, np.random.default_rng(0)))) > 1:
             shares, self.fingerprints_ = self.predict_proba(X), examples.fingerprints
             self.held_out_ = HeldOut(np.arange(len(X)), shares, examples.labels, examples.specimens)
@@ -67,6 +68,37 @@ def test_one_fit_gives_both_the_figures_and_the_model(run, fits):
     write_classes("data", dark=range(10), lit=range(200, 210))
     assert "on 20 held-out images" in run("fit", "data", "-o", "new").out
     assert [len(greys) for greys in fits] == [20]
+
+
+@pytest.mark.parametrize("has_groups", [False, True])
+def test_an_error_that_was_measured_without_groups_says_so(run, fits, has_groups):
+    write_classes("data", dark=range(10), lit=range(200, 210))
+    rows = [f"{c}/{i}.png,{c},{c}{i // 2}" for c in ("dark", "lit") for i in range(10)]
+    Path("data/a.csv").write_text("\n".join(["path,label,group", *rows]))
+    group = "group" * has_groups
+    out = run("fit", "data/a.csv", "--group", group, "-o", "new", "--report", "a.html").out
+    for text in (out, run("info", "new").out, Path("a.html").read_text("utf-8")):
+        assert ("The fit had no groups, so this error can be far too low" in text) != has_groups
+
+
+@pytest.mark.parametrize(
+    ("most", "ending"), [(1000, ""), (4, ", of which its windows saw at most 4")]
+)
+def test_the_number_of_training_images_names_the_cap_on_windows(run, monkeypatch, most, ending):
+    scanner = load(Path(__file__).parents[1] / "inputs/version_3/guarded.safetensors")
+    scanner.held_out_ = None
+    monkeypatch.setattr(PoolCNNClassifier, "fit", lambda *_: scanner)
+    monkeypatch.setattr("poolcnn.classifier.fitting.windows.MOST_STORED", most)
+    write_classes("data", dark=range(3), lit=range(200, 203))
+    assert f"trained on 6 images{ending}.\n" in run("fit", "data", "-o", "new").err
+    assert f"){ending}\nImages:" in run("info", "new").out
+
+
+def test_a_test_part_is_scored_without_the_training_groups(run, fits):
+    images = np.arange(6, dtype=np.uint8).repeat(256).reshape(6, 16, 16)
+    parts = {"x_train": images[:4], "x_test": images[4:], "y_train": [0, 1] * 2, "y_test": [0, 1]}
+    np.savez("a.npz", **parts, groups_train=[1, 2, 3, 4], groups_test=["4", "x"])
+    assert "Left out 1 of 2 test images" in run("fit", "a.npz").err
 
 
 def test_each_class_is_counted_in_each_part(run, fits):

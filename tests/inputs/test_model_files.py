@@ -128,7 +128,7 @@ def test_a_foreign_safetensors_file_is_refused(path):
 @pytest.mark.parametrize(
     ("old", "new", "message"),
     [
-        ('"version": 3', '"version": 4', "format version 4.*upgrade"),
+        ('"version": 4', '"version": 5', "format version 5.*upgrade"),
         ('"link"', '"lynx"', "damaged"),
         ("}", "", "damaged"),
         ('"lit"', '"lit", "third"', "outputs for 3 classes"),

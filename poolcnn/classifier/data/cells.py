@@ -11,6 +11,7 @@ _MISSING = {
 # left alone, since they may be thousands.
 _WHOLE = re.compile(r"([+-]?\d+)[.,](0|00|0{4,})(e\+00)?")
 _FLAGS = {"1": True, "true": True, "yes": True, "0": False, "false": False, "no": False}
+_NO_GROUP = " no group: "  # cells are stripped, so none can start with this
 
 
 def value_of(cell: str) -> str | None:
@@ -27,4 +28,9 @@ def flag_of(cell: str) -> bool | None:
 
 def own_group(place: str) -> str:
     """A name for an image without a group, so that it is linked to no other."""
-    return f" {place}"  # cells are stripped, so none can equal this
+    return _NO_GROUP + place
+
+
+def is_own_group(name: str) -> bool:
+    """Whether `own_group` has made this name, so that it stands for no specimen."""
+    return name.startswith(_NO_GROUP)

@@ -11,6 +11,7 @@ from scipy.spatial.distance import cdist
 from .blanks import entries
 from .copies import linked, originals
 from .fingerprints import Fingerprints
+from .groups import are_known
 
 HELD_OUT = 0.2
 # With this many clusters in a class, a tenth of the held-out photos of tiles had another photo of
@@ -42,18 +43,23 @@ def specimen_ids(fingerprints: Fingerprints, groups: ArrayLike | None = None) ->
 def unseen_specimens(
     training: Fingerprints,
     test: Fingerprints,
-    training_groups: ArrayLike | None = None,
+    group_digests: np.ndarray | None = None,
     test_groups: ArrayLike | None = None,
 ) -> tuple[np.ndarray, np.ndarray]:
     """The indices of the test images that are new, and their specimens.
 
     A test image is not new if it is a copy of a training image, or shares a group with either.
+    The training images' groups are given by their digests.
     """
     known, both = len(training), Fingerprints.joined([training, test])
-    groups = entries("groups", training_groups, known) + entries("groups", test_groups, len(test))
+    names = entries("groups", test_groups, len(test))
+    grouped = known + _equal_pairs(names)
     copies = _copy_pairs(both, known, surely=True)
-    ids = linked(len(both), np.concatenate([_equal_pairs(groups), copies[copies[:, 1] < known]]))
-    unseen = np.flatnonzero(~np.isin(ids[known:], ids[:known]))
+    ids = linked(len(both), np.concatenate([grouped, copies[copies[:, 1] < known]]))
+    is_seen = np.isin(ids[known:], ids[:known])
+    if group_digests is not None:
+        is_seen |= are_known(names, group_digests)
+    unseen = np.flatnonzero(~is_seen)
     return unseen, specimen_ids(test, test_groups)[unseen]
 
 

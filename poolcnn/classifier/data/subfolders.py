@@ -20,9 +20,10 @@ def subfolder_groups(
             below.setdefault(label, {})[image] = places[image][start:]
         for label, rests in below.items():
             for level in range(1, max(map(len, rests.values())) + 1):
-                found = {i: i.parents[len(at[level:])] for i, at in rests.items() if at}
+                # Named from the class down, so that a model knows a specimen wherever it lies.
+                found = {i: "/".join((label, *at[:level])) for i, at in rests.items() if at}
                 if len(set(found.values())) >= _ENOUGH:
-                    groups |= {image: str(folder) for image, folder in found.items()}
+                    groups |= found
                     break
             else:
                 few += [label] * (labels is train and len(set(rests.values())) > 1)

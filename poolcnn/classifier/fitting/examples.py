@@ -13,9 +13,10 @@ from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import column_or_1d
 
 from ...training.sample import Sample
-from ..data.blanks import check_labelled
+from ..data.blanks import check_labelled, entries
 from ..data.fingerprints import Fingerprints
 from ..data.frequencies import effective_count, reweighted
+from ..data.groups import group_digests
 from ..data.splits import specimen_ids
 from ..inputs.preprocessing import Loaded
 from ..model.threshold import index_of_normal
@@ -37,6 +38,7 @@ class Examples:
         fingerprints: Those of the images.
         grouped: Whether the user has put the image in a group with another.
         frequencies: The share of the whole weight that each class has, in every subset too.
+        group_digests: Those of the names of the groups.
     """
 
     classes: np.ndarray
@@ -47,6 +49,7 @@ class Examples:
     fingerprints: Fingerprints
     grouped: np.ndarray
     frequencies: np.ndarray
+    group_digests: np.ndarray
 
     @classmethod
     def of(
@@ -82,7 +85,8 @@ class Examples:
             fingerprints[kept],
             grouped[kept],
         )
-        return cls(classes, *own, frequencies)
+        names = entries("groups", groups, len(images))
+        return cls(classes, *own, frequencies, group_digests(names[index] for index in kept))
 
     def __len__(self) -> int:
         return len(self.labels)

@@ -74,7 +74,8 @@ def locate_all(classifier: Fitted, X: Any) -> list[list[Answer]]:
     """For each image, an answer for every place that is over the threshold; none if it passes.
 
     The first is that of `locate`. Each further one is the answer that the image would get if the
-    places before it were clean.
+    places before it were clean. An image that is `unlike` never passes: it has at least the answer
+    of `locate`, even if that has the normal label.
 
     Args:
         classifier: The fitted classifier, which has to have a normal class.
@@ -108,6 +109,7 @@ def answers(
             if places:
                 each = _places(model, answer, scores[index], shape)
                 found = list(takewhile(lambda own: own.label != normal, each))
+                found = found or [answer] * answer.unlike
             yield Found(answer, source, found)
 
 

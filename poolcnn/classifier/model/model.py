@@ -40,6 +40,7 @@ class Model:
         outlier_check: What the training images were like.
         focus_check: How sharp they were, if the model reads their detail.
         threshold: If set, it decides the labels in place of the greatest probability.
+        group_digests: Those of the training groups' names. None if an older file has not kept them.
     """
 
     members: tuple[Member, ...]
@@ -54,6 +55,7 @@ class Model:
     outlier_check: OutlierCheck | None = None
     focus_check: FocusCheck | None = None
     threshold: Threshold | None = None
+    group_digests: np.ndarray | None = field(default_factory=lambda: np.zeros(0, np.uint64))
 
     @property
     def networks(self) -> tuple[Network, ...]:
@@ -74,6 +76,11 @@ class Model:
     def knows_no_defect(self) -> bool:
         """Whether it has learned from the normal class alone."""
         return self.class_counts is not None and not self.class_counts.all()
+
+    @property
+    def had_no_groups(self) -> bool:
+        """Whether the fit is known to have been given no group."""
+        return self.group_digests is not None and not len(self.group_digests)
 
     @property
     def merely_guesses(self) -> bool:

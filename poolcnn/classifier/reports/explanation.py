@@ -10,6 +10,7 @@ from ...checks import Shape
 from ...networks.network import Network
 from ..inputs.forms import shape_of
 from ..inputs.preprocessing import Chunk
+from ..model.answers import unlike
 from ..model.link import probabilities
 from ..model.locating import ScoreMap, Window, score_maps, sought_class
 from ..model.model import Fitted, Model, model_of
@@ -36,6 +37,7 @@ class Explanation:
             its margin. It shows what mattered inside a large window, and is None for a model that
             reads large images through small windows.
         shape: The height and width of the original image, in whose pixels the windows are given.
+        unlike: Whether the image is unlike any in training, so that the rest is a guess.
     """
 
     image: np.ndarray
@@ -45,6 +47,7 @@ class Explanation:
     maps: tuple[ScoreMap, ...]
     sensitivity: np.ndarray | None
     shape: Shape
+    unlike: bool = False
 
 
 def explain(classifier: Fitted, image: Any) -> Explanation:
@@ -67,6 +70,7 @@ def explain(classifier: Fitted, image: Any) -> Explanation:
         maps=score_maps(model, scores[0], shape, sought),
         sensitivity=None if model.needs_detail else _sensitivity(model, chunk, shape, sought),
         shape=shape,
+        unlike=bool(unlike(model, chunk)[0]),
     )
 
 

@@ -45,7 +45,8 @@ def draw_explanation(explanation: Explanation) -> Figure:
         axes.imshow(shown @ LUMA, extent=extent, cmap="gray", vmin=0, vmax=1)
 
     label, sought = (_wrapped(name) for name in (explanation.label, explanation.scored_label))
-    figure.suptitle(f"Predicted: {label} (probability {explanation.probability:.3f})", **_LITERAL)
+    title = f"Predicted: {label} (probability {explanation.probability:.3f})"
+    figure.suptitle(title + "\nUnlike the training images" * explanation.unlike, **_LITERAL)
     if has_windows:
         heat = np.mean([_spread(score_map, height, width) for score_map in maps], axis=0)
         scored = panels[1]

@@ -91,7 +91,7 @@ def _body(
         yield _element("p", "No image could be held out, so there is nothing to report.")
         return
     yield "<h2>Errors</h2>"
-    yield from map(_part, describe_evaluation(evaluation, part))
+    yield from map(_part, describe_evaluation(model, evaluation, part))
     # A threshold is chosen on held-out images, so a fit's report shows those.
     kind = "labelled" if part == "labelled" else "held-out"
     held = evaluation.predictions if kind == "labelled" else model.held_out
@@ -142,7 +142,7 @@ def _cards(model: Model, scored: Scored, own: np.ndarray, chosen: np.ndarray) ->
         name = f"image {scored.indices[order[index]]}" if isinstance(source, np.ndarray) else source
         verdict = (
             f"Labelled {part.labels[index]}; predicted {model.classes[label]} "
-            f"({shares[index, label]:.2f})"
+            f"({shares[index, label]:.2f}){', unlike the training images' * answer.unlike}"
         )
         yield "<figure><div>"
         yield _picture(overlay.whole(_PICTURE_SIDE), "The image with its winning window")

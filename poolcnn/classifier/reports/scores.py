@@ -41,6 +41,8 @@ class Evaluation:
         specimen_count: The number of specimens that the images show.
         predictions: The probabilities, labels and specimens behind these figures.
         left_out: The number of images that were not scored, since training saw their specimen.
+        unlike_count: The number of scored images that are unlike any in training. Each counts with
+            the label that it got. None if it is not known.
     """
 
     classes: tuple
@@ -54,6 +56,7 @@ class Evaluation:
     specimen_count: int
     predictions: HeldOut
     left_out: int = 0
+    unlike_count: int | None = None
 
     @property
     def count(self) -> int:

@@ -8,10 +8,14 @@ from ..data.labelled import some
 from ..model.locating import locators
 from ..model.member import Member
 from ..model.model import Model
+from ..model.outliers import FEWEST_IMAGES
 from ..model.threshold import GUESSING, HeldOut, Tradeoff
 from .scores import Evaluation, score_model, wilson
 
 _MOST_ROWS = 10
+_WITHOUT_GROUPS = (
+    "The fit had no groups, so this error can be far too low if several photos show one object."
+)
 
 
 class Table(NamedTuple):
@@ -62,7 +66,9 @@ def describe_model(model: Model) -> list[Part]:
     channels, names = model.preprocessing.channels, model.classes.tolist()
     parts = [*describe_doubt(model), f"Classes: {some(names, _MOST_ROWS)}"]
     if (counts := model.class_counts) is not None:
-        parts.append(f"Trained on: {counts.sum():,} images ({some(counts.tolist(), _MOST_ROWS)})")
+        sizes = f"{counts.sum():,} images ({some(counts.tolist(), _MOST_ROWS)})"
+        parts.append(f"Trained on: {sizes}{describe_cap(model)}")
+    parts += describe_unchecked(model)
     sides = next((each.scaled.shorter_sides for each in model.members if each.scaled), None)
     sizes = f", with shorter sides of {sides[0]} to {sides[1]} pixels" if sides else ""
     parts.append(f"Images: {describe_channels(channels)}{sizes}")
@@ -74,11 +80,38 @@ def describe_model(model: Model) -> list[Part]:
             f"anything else reaches {threshold.probability:.7g}"
         )
     if evaluation := held_out_evaluation(model):
-        parts += ["", *describe_evaluation(evaluation, "held-out")]
+        parts += ["", *describe_evaluation(model, evaluation, "held-out")]
         parts += describe_tradeoffs(model, model.held_out)
     else:
         parts.append("The file holds no held-out predictions; `poolcnn evaluate` measures it.")
     return parts + _candidates(model)
+
+
+def describe_cap(model: Model) -> str:
+    """What has to follow the number of training images, if the windows have not seen them all."""
+    if not model.needs_detail:
+        return ""
+    from ..fitting.windows import MOST_STORED  # it imports all of training
+
+    is_capped = len(model.fingerprints) > MOST_STORED
+    return f", of which its windows saw at most {MOST_STORED:,}" * is_capped
+
+
+def describe_unchecked(model: Model) -> list[str]:
+    """A sentence, if the model would give a black frame its label without a flag."""
+    sentence = (
+        "This model does not flag images that are unlike its training images, such as a black "
+        f"frame; that takes a fit on at least {FEWEST_IMAGES} different images."
+    )
+    return [] if model.outlier_check else [sentence]
+
+
+def _unlike(evaluation: Evaluation) -> str:
+    """The sentence about the scored images that are flagged."""
+    return (
+        f"{evaluation.unlike_count:,} of {evaluation.count:,} images are unlike the training "
+        "images; the figures count their labels, which are only guesses."
+    )
 
 
 def describe_channels(channels: int) -> str:
@@ -94,12 +127,14 @@ def held_out_evaluation(model: Model) -> Evaluation | None:
     return score_model(model, held.probabilities, labels, held.specimens)
 
 
-def describe_evaluation(evaluation: Evaluation, kind: str) -> list[Part]:
+def describe_evaluation(model: Model, evaluation: Evaluation, kind: str) -> list[Part]:
     """The figures of an evaluation. `kind` says what images they were measured on."""
     low, high = evaluation.interval
     return [
         f"Error rate: {evaluation.error:.2%} on {evaluation.count:,} {kind} images "
         f"(95% interval {low:.2%} to {high:.2%})",
+        *[_WITHOUT_GROUPS] * (kind == "held-out" and model.had_no_groups),
+        *([_unlike(evaluation)] if evaluation.unlike_count else []),
         f"Specimens: {evaluation.specimen_count:,}",
         f"Balanced error: {evaluation.balanced_error:.2%}",
         f"Majority-class error: {evaluation.majority_error:.2%}",

@@ -1,25 +1,28 @@
 """Fitting a classifier and measuring its error in one call, as `poolcnn fit` does."""
 
 from collections.abc import Callable, Mapping
+from dataclasses import replace
 from functools import partial
 from typing import Any, Literal, NamedTuple
 
 import numpy as np
 from sklearn.base import clone
 
-from ..data.blanks import check_labelled
+from ..data.blanks import check_labelled, entries
 from ..data.fingerprints import Fingerprints
+from ..data.groups import group_digests
 from ..data.labelled import Data, Labelled, some
 from ..data.splits import holdout_split, specimen_ids, unseen_specimens
 from ..estimator import PoolCNNClassifier
 from ..fitting.normal import with_unusual
 from ..inputs.preprocessing import Loaded
+from ..model.answers import answers
 from ..model.model import Model
 from ..model.threshold import index_of_normal
 from .evaluation import seen_in_training
 from .matching import match_labels
 from .scores import Evaluation, Scored, score_model
-from .summary import describe_channels, describe_choice, held_out_evaluation
+from .summary import describe_channels, describe_choice, describe_unchecked, held_out_evaluation
 
 # Is told what is being done, and the share of it that is finished.
 Progress = Callable[[str, float], object]
@@ -78,8 +81,9 @@ def fit_and_evaluate(
     if test:  # reading it now finds a broken file before the training, not after
         chunks = images.preprocessing.chunks(test.images)
         test_fingerprints = Fingerprints.joined(Fingerprints.of(chunk.pixels) for chunk in chunks)
+        digests = group_digests(entries("groups", train.groups, len(train)))
         unseen, test_specimens = unseen_specimens(
-            fingerprints, test_fingerprints, train.groups, test.groups
+            fingerprints, test_fingerprints, digests, test.groups
         )
     for sentence in (*_summary(classifier, data, images), *_doubts(train, fingerprints)):
         note(sentence)
@@ -101,9 +105,11 @@ def fit_and_evaluate(
     scored = held_out = _held_out(fitted.model_, train, fingerprints)
     if test and len(unseen):
         part, left_out = test[unseen] if len(unseen) < len(test) else test, len(test) - len(unseen)
-        scored = Scored(test, unseen, fitted.predict_proba(part.images))
-        evaluation: Evaluation | None = score_model(
-            fitted.model_, scored.probabilities, part.labels, test_specimens, left_out
+        found = [each.answer for each in answers(fitted.model_, part.images, windows=False)]
+        scored = Scored(test, unseen, np.array([each.probabilities for each in found]))
+        evaluation: Evaluation | None = replace(
+            score_model(fitted.model_, scored.probabilities, part.labels, test_specimens, left_out),
+            unlike_count=sum(each.unlike for each in found),
         )
     elif len(held):
         scored = Scored(train, held, fitted.predict_proba(images[held]))
@@ -113,6 +119,8 @@ def fit_and_evaluate(
         fitted = fit(everything) if refit else fitted
     elif not (evaluation := held_out_evaluation(fitted.model_)):
         note("No error can be reported: each class needs a second specimen to hold one out.")
+    for sentence in describe_unchecked(fitted.model_):
+        note(sentence)
     note(f"Chose {describe_choice(fitted.model_)}.")
     return Trial(fitted, evaluation, "test" if len(unseen) else "held-out", scored, held_out)
 
