@@ -97,6 +97,7 @@ def one_specimen(labels, **params):
     return classifier.fit(images, labels * 8, groups=[1] * 16)
 
 
+@pytest.mark.filterwarnings("ignore::poolcnn.UnlikeWarning")  # sixteen images show little variety
 @pytest.mark.parametrize(("labels", "normal"), [([1, 0], 0), (["NG", "OK"], None)])
 def test_with_nothing_to_hold_out_many_windows_look_for_what_is_not_normal(labels, normal):
     fitted = one_specimen(labels, normal=normal)
