@@ -18,7 +18,7 @@ from poolcnn import Network, PoolCNN, Recipe
 from poolcnn.classifier.fitting.architecture import stack
 from poolcnn.classifier.fitting.bags import BAG, bag_loss
 from poolcnn.classifier.fitting.large import CHANNELS, WINDOW_RECIPE
-from poolcnn.classifier.views.scanning import window_scores
+from poolcnn.classifier.views.scanning import tile_scores
 from poolcnn.training import start, step
 from poolcnn.training.fitting import LARGEST_GROUP
 from poolcnn.training.run import CALL_STEPS, Run, take_steps
@@ -100,7 +100,7 @@ def _scan(side: int) -> Call:
     model, grid = stack(CHANNELS, None)
     counts = grid.tile_for([(side, side)])
     tile = np.zeros((1, *map(grid.pixels, counts), 3), np.float16)
-    return jax.jit(partial(window_scores, counts=counts)), ([model.random_network(0, 3)], tile)
+    return jax.jit(partial(tile_scores, counts=counts)), (model.random_network(0, 3), tile)
 
 
 PROGRAMS: dict[str, tuple[str, Callable[[], Call]]] = {

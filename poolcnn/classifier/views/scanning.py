@@ -111,11 +111,12 @@ def window_scores(networks: Sequence[Network], images: np.ndarray, counts: Shape
 
 @partial(quick_jit, static_argnums=2)
 def _group_scores(networks: list[Network], images: Array, counts: Shape) -> Array:
-    return jnp.stack([_scores(net, images, counts) for net in networks])
+    return jnp.stack([tile_scores(net, images, counts) for net in networks])
 
 
 @partial(jax.jit, static_argnums=2)  # networks of one architecture are traced once
-def _scores(net: Network, images: Array, counts: Shape) -> Array:
+def tile_scores(net: Network, images: Array, counts: Shape) -> Array:
+    """One network's scores for the leading windows of images, (N, rows, columns, outputs)."""
     last_map = run_layers(net.layers, with_channels(net, images), counts)
     return swap(scores(last_map, net.output_weights))
 

@@ -92,7 +92,7 @@ def correlation(
         plan = plan.with_widths(1, *[lanes] * len(ending.roles[1:]))
     plan, tasks = shared_out(plan, 4 * w.size // lanes)
     width = even_block(-(-outputs // lanes), machine.vectors().registers // 8)
-    options = taps, channels, int(source.strides[0]), width, ending
+    options = taps, channels, int(source.strides[0]) * (channels > 1), width, ending
     return launch(_plain, options, plan, operands, ending.buffers(source, operands, y), tasks=tasks)
 
 
