@@ -3,7 +3,9 @@
 import re
 from collections.abc import Callable, Sequence
 from dataclasses import replace
+from functools import reduce
 from math import prod
+from operator import add
 from typing import Any, NamedTuple
 
 import jax
@@ -117,4 +119,5 @@ def launch(
         input_layouts=[None, *(each.order for each in inputs)],
         output_layouts=[each.order for each in outputs],
     )(program.astype(np.int32), *operands)
-    return [x.sum(axis=0) if sums and count > 1 else x for x in results[:wanted]]
+    # XLA's own reduction over the copies took milliseconds, once it had threads.
+    return [reduce(add, x) if sums and count > 1 else x for x in results[:wanted]]

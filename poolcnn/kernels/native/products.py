@@ -14,6 +14,7 @@ or copied.
 """
 
 from itertools import product
+from typing import Any
 
 import numpy as np
 from jax import Array
@@ -69,6 +70,23 @@ def correlation(
     )
     options = (*_block(int(plan.counts[:, 3].max())), yields == WEIGHTS)
     return launch(_products, options, plan, operands, ordered, sums=yields == WEIGHTS)[0]
+
+
+def matrix_product(a: Any, b: Array) -> Array:
+    """Of small matrices, for which XLA would wake its threads."""
+    (rows, terms), columns, once = a.shape, b.shape[1], [(1, 0)] * 2
+    loops = [
+        *once,
+        (rows, [terms, 0, columns]),
+        (columns, [0, 1, 1]),
+        *once,
+        (terms, [1, columns, 0]),
+    ]
+    plan, buffers = (
+        Plan.of([0] * 3, loops).vectorized(3),
+        map(Buffer, (a.shape, b.shape, (rows, columns))),
+    )
+    return launch(_products, (*_block(2), False), plan, [a, b], list(buffers), tasks=1)[0]
 
 
 def _buffers(shapes: list[tuple[int, ...]], yields: int) -> tuple[list[Buffer], int]:

@@ -19,7 +19,7 @@ from operator import add, mul, sub
 from typing import Any, NamedTuple
 
 import numpy as np
-from jax import Array, lax
+from jax import Array
 from llvmlite import ir
 
 from ..geometry import Geometry
@@ -27,6 +27,7 @@ from . import machine
 from .calls import CHANNELS_LAST, Buffer, launch
 from .code import FLOAT, Value, Variable
 from .pieces import Cursor, Piece
+from .products import matrix_product
 from .squares import (
     OUT_CHANNEL,
     PATCH,
@@ -92,7 +93,7 @@ def correlation(
     """The output for x, w and perhaps a bias, as `ending` says. `lead` is that of `plan_of`."""
     x, w, *bias = operands
     taps, _, channels, outputs = w.shape
-    mixed = _product(_filter_mixing(taps), w.reshape(taps**2, -1))
+    mixed = matrix_product(_filter_mixing(taps), w.reshape(taps**2, -1))
     registers, lanes = machine.vectors().registers, machine.lanes_for(outputs)
     width = even_block(-(-outputs // lanes), registers // 8)
     slots, in_lanes = min((registers - width - 1) // width, MOST_SLOTS), gcd(channels, lanes)
@@ -144,15 +145,11 @@ def weight_gradient(x: Array, g: Array, geometry: Geometry) -> Array:
         scratch=entries * (channels + width * lanes),
         overreach=[0, 0, 0, entries * (in_lanes + width * lanes) - 1],
     )
-    return _product(mixing.T, mixed).reshape(shape)
+    return matrix_product(mixing.T, mixed).reshape(shape)
 
 
 def _filter_mixing(taps: int) -> np.ndarray:
     return np.kron(MIXINGS[taps].filter, MIXINGS[taps].filter).astype(np.float32)
-
-
-def _product(a: np.ndarray, b: Array) -> Array:
-    return lax.dot(a, b, precision=lax.Precision.HIGHEST)
 
 
 def _loops(shape: tuple[int, ...], in_lanes: int, lanes: int, slots: int) -> list[tuple[int, Any]]:
