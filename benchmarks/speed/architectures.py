@@ -33,6 +33,13 @@ def wide(channels: int, side: int) -> PoolCNN:
     return PoolCNN.for_level("max-pool", 4, channels=channels, depth=2, image_shape=(side, side))
 
 
+def stack(channels: tuple[int, ...], side: int) -> PoolCNN:
+    """3×3 convolutions with 2×2 pooling between them, as in the classifier."""
+    filters, pools = (3,) * len(channels), (2,) * (len(channels) - 1)
+    model = PoolCNN("max-pool", channels, filters, 1, pools, image_shape=(side, side))
+    return model.clone(bounds=model.random_network(0).map_shape((side, side)))
+
+
 def describe(model: PoolCNN) -> str:
     """A name that tells the architectures of the grid apart."""
     pools = f" pools={','.join(map(str, model.pools))}" if model.pools else ""

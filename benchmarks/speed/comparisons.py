@@ -19,6 +19,13 @@ BULK_IMAGES = 4096
 CALL_SIZES = (1, 100, 10_000, 100_000)
 # Channels, pixels on a side, images in a batch.
 WIDE = [(16, 63, 256), (64, 255, 1), (16, 255, 1), (32, 127, 8), (64, 63, 32)]
+# The same, with the channels of each block.
+STACKS = [
+    ((8, 16, 32, 32), 640, 1),
+    ((16, 32, 64), 200, 1),
+    ((32, 48, 64), 48, 64),
+    ((16, 16, 32, 32), 352, 2),
+]
 RECIPES = {"plain recipe": False, "default recipe": True}  # whether each normalises
 
 COMPILED = Variant("torch-compile", channels_last=True)
@@ -81,6 +88,22 @@ def wide(bench: Bench) -> Comparison:
     return Comparison(cases, processes.all_cores())
 
 
+def stacks(bench: Bench) -> Comparison:
+    """Prediction of colour images by networks like the classifier's, with every core."""
+    cases = [
+        Case(
+            f"k={','.join(map(str, channels))}, {side} px, batch {batch}",
+            "prediction",
+            Work("prediction", batch, *_windows(bench, 5)),
+            architectures.stack(channels, side),
+            _predicting(bench, batch, chunks=(1, 8, batch)),
+            3,
+        )
+        for channels, side, batch in ([((8, 16), 20, 2)] if bench.quick else STACKS)
+    ]
+    return Comparison(cases, processes.all_cores())
+
+
 def calls(bench: Bench) -> Comparison:
     """Prediction of few and of many images, as one process that has the whole device."""
     cases = [
@@ -120,7 +143,7 @@ def seeds(bench: Bench) -> Comparison:
 
 
 SECTIONS: dict[str, Callable[[Bench], Comparison]] = {
-    section.__name__: section for section in (training, prediction, wide, calls, seeds)
+    section.__name__: section for section in (training, prediction, wide, stacks, calls, seeds)
 }
 
 

@@ -54,6 +54,11 @@ class Ending(NamedTuple):
         return 2 + self.activates
 
     @property
+    def prefetches(self) -> bool:
+        """Plain sums are for training, whose maps outgrow the cache. A prediction's stay in it."""
+        return not self.activates
+
+    @property
     def roles(self) -> list[int]:
         """Those of the buffers."""
         return [X, W, *[BIAS] * self.activates, Y, *[Y] * self.places]
@@ -128,9 +133,9 @@ def plan_of(
 
 
 def shared_out(plan: Plan, work: int) -> tuple[Plan, int]:
-    """The plan cut for threads, and its number of tasks, if a square takes this many operations."""
+    """The plan cut for threads, and its number of tasks, if a square takes this many products."""
     squares = int(plan.counts[:, POSITIONS].prod(axis=1).sum())
-    tasks = plan.task_count(squares * work)
+    tasks = plan.task_count(3 * squares * work)  # loads and stores take longer than the products
     return plan.blocked(POSITIONS, -(-squares // tasks)).merged(*POSITIONS[1:]), tasks
 
 
@@ -222,7 +227,8 @@ class Finish:
             if self.bias:
                 total = code.where((shifted := total + self.bias) < 0, 0, shifted)
             code.store(address, total)
-            code.prefetch(address + self.ahead)
+            if self.ending.prefetches:
+                code.prefetch(address + self.ahead)
 
     def _largest(self, square: Table, crosses: bool) -> tuple[Value, Value]:
         """The largest entry inside the map, or NaN if one is, and the first place that has it."""

@@ -195,7 +195,9 @@ class _Slots(NamedTuple):
             start.code.store(self.at(first, entry, 0), value)
 
 
-def _filled_slots(piece: Piece, taps: int, slots: int, y: int) -> Iterator[tuple[Value, Value]]:
+def _filled_slots(
+    piece: Piece, taps: int, slots: int, y: int, prefetches: bool
+) -> Iterator[tuple[Value, Value]]:
     """Mix patches until the slots are full. Yields their count, and the list of their squares."""
     code, patch, inputs = piece.code, Patch(piece, X, PATCH, taps + 1), piece.form.widths[X]
     patches, squares = _Slots(slots, inputs), code.scratch(slots)
@@ -205,7 +207,8 @@ def _filled_slots(piece: Piece, taps: int, slots: int, y: int) -> Iterator[tuple
         for crosses in patch.cases():
             for vector in piece.loop([IN_VECTOR], at):
                 read = partial(patch.read, patches.load, vector[X], crosses=crosses)
-                patch.prefetch(vector[X])
+                if prefetches:
+                    patch.prefetch(vector[X])
                 patches.fill(vector[-1], count.value, MIXINGS[taps].patch, read)
         code.store(squares + count.value * 8, at[y])
         count.value += 1
@@ -243,7 +246,7 @@ def _forward(piece: Piece, taps: int, slots: int, width: int, ending: Ending) ->
             code.store(products.at(products.at(starts[q], entry, 0), 0, slot), total.value)
 
     entries = np.arange((taps + 1) ** 2).reshape(taps + 1, -1).tolist()
-    for count, squares in _filled_slots(piece, taps, slots, y):
+    for count, squares in _filled_slots(piece, taps, slots, y, ending.prefetches):
         for channels in channel_blocks(piece, width, lanes):
             for entry in code.repeat(piece.counts[ENTRY]):
                 multiply(entry, channels)
@@ -274,7 +277,7 @@ def _weight_gradient(piece: Piece, taps: int, slots: int, length: int, width: in
         for key, address in addresses.items():
             code.store(address, sums[key].value)
 
-    for count, squares in _filled_slots(piece, taps, slots, Y):
+    for count, squares in _filled_slots(piece, taps, slots, Y, prefetches=True):
         for channels in channel_blocks(piece, width, lanes):
             for slot in code.repeat(count):
                 for start, channel in zip(starts, channels, strict=True):
