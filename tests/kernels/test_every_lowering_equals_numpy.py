@@ -139,6 +139,15 @@ def test_squares_of_outputs_at_every_kind_of_border(
     assert called.call_count >= 4
 
 
+@pytest.mark.parametrize(("images", "channels"), [(1, 16), (3, 37), (16, 32)])
+def test_one_output_of_many_channels(images, channels):
+    rng = np.random.default_rng(0)
+    x, w = whole_numbers(rng, images, 5, 7, channels), whole_numbers(rng, 2, 2, channels, 1)
+    with lowered_for("threads"):
+        ours = swap(correlation.correlate(swap(x), w, Geometry(Axis(5, 5, 2), Axis(7, 7, 2))))
+    assert_array_equal(ours, reference.conv_layer(x, w, np.array([1e4])) - 1e4)
+
+
 @pytest.mark.parametrize("channels", [1, 16])
 def test_a_pooled_convolution_keeps_a_nan_where_it_belongs(channels):
     x, w = np.ones((1, 12, 12, channels), "f"), np.ones((3, 3, channels, 16), "f")

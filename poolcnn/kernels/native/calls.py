@@ -45,6 +45,12 @@ class Buffer(NamedTuple):
         )
 
     @property
+    def layout(self) -> tuple[int, ...] | None:
+        """The order for XLA, which sees that one image is a map as it lies only if N is first."""
+        is_single = self.order == CHANNELS_LAST and self.shape[3] == 1
+        return (3, 1, 2, 0) if is_single else self.order
+
+    @property
     def strides(self) -> np.ndarray:
         """How many numbers lie between neighbours along each axis."""
         order = list(self.order or range(len(self.shape)))
@@ -116,8 +122,8 @@ def launch(
     results = jax.ffi.ffi_call(
         name,
         [jax.ShapeDtypeStruct(s, each.dtype) for s, each in zip(shapes, outputs, strict=True)],
-        input_layouts=[None, *(each.order for each in inputs)],
-        output_layouts=[each.order for each in outputs],
+        input_layouts=[None, *(each.layout for each in inputs)],
+        output_layouts=[each.layout for each in outputs],
     )(program.astype(np.int32), *operands)
     # XLA's own reduction over the copies took milliseconds, once it had threads.
     return [reduce(add, x) if sums and count > 1 else x for x in results[:wanted]]

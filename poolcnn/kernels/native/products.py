@@ -42,7 +42,7 @@ def correlation(
     """The role `yields` from the two others. With a bias, the output is relu(sums + bias)."""
     given = dict(zip((role for role in range(3) if role != yields), (a, b), strict=True))
     shapes = [given[role].shape if role in given else shape for role in range(3)]
-    buffers, lane_loop = _buffers(shapes, yields)
+    buffers, lane_loop = _buffers(shapes, yields, has_bias=bias is not None)
     positions, taps = [ROW, COLUMN, IMAGE], [TAP_ROW, TAP_COLUMN]
     roles, outer, inner, terms = {
         OUTPUT: ([INPUT, WEIGHTS, OUTPUT], positions, OUT_CHANNEL, [*taps, IN_CHANNEL]),
@@ -68,8 +68,11 @@ def correlation(
     plan = plan.reordered(
         [outer[0], *sorted(outer[1:], key=longest), inner, *sorted(terms, key=longest)]
     )
-    options = (*_block(int(plan.counts[:, 3].max())), yields == WEIGHTS)
-    return launch(_products, options, plan, operands, ordered, sums=yields == WEIGHTS)[0]
+    adds = yields == WEIGHTS or lane_loop in terms
+    options, tasks = (*_block(int(plan.counts[:, 3].max())), adds), plan.task_count()
+    # A map is too large for each task to add into a copy of its own.
+    tasks = 1 if adds and yields != WEIGHTS else tasks
+    return launch(_products, options, plan, operands, ordered, sums=adds, tasks=tasks)[0]
 
 
 def matrix_product(a: Any, b: Array) -> Array:
@@ -89,9 +92,14 @@ def matrix_product(a: Any, b: Array) -> Array:
     return launch(_products, (*_block(2), False), plan, [a, b], list(buffers), tasks=1)[0]
 
 
-def _buffers(shapes: list[tuple[int, ...]], yields: int) -> tuple[list[Buffer], int]:
+def _buffers(
+    shapes: list[tuple[int, ...]], yields: int, has_bias: bool
+) -> tuple[list[Buffer], int]:
     """The input, the weights and the output in memory, and the loop along which vectors run."""
     x, w, y = Buffer.of_map(shapes[INPUT]), Buffer(shapes[WEIGHTS]), Buffer.of_map(shapes[OUTPUT])
+    is_score = yields == OUTPUT and w.shape[3] == 1 and not has_bias
+    if is_score and x.order == CHANNELS_LAST and x.shape[0] >= machine.vectors().lanes:
+        return [x, w, y], IN_CHANNEL  # one output fills no vector, but its terms do
     if (x if yields == INPUT else y).order == IMAGES_LAST:
         return [x._replace(order=IMAGES_LAST), w, y._replace(order=IMAGES_LAST)], IMAGE
     assert (x if yields == INPUT else y).order == CHANNELS_LAST
