@@ -15,7 +15,7 @@ from jax.typing import ArrayLike
 from ..checks import Shape, bounds_within, one_of, pair
 from ..kernels.cutting import swap
 from ..kernels.meshes import keeps_batch_sharding
-from ..kernels.platforms import quick_jit
+from ..kernels.platforms import on_cpu, quick_jit
 from ..layers.base import KINDS, Layer, is_layer, parse_layer
 from ..layers.grids import shape_of
 from ..layers.head import Head, apply_head, as_head, check_head
@@ -34,7 +34,7 @@ from ..layers.weights import (
 from .forward import map_shapes, run_layers
 from .outputs import first_outputs, outputs
 from .summary import summary
-from .tiling import in_chunks, is_on_devices
+from .tiling import chunk_size, in_chunks, is_on_devices
 
 
 @exportable_pytree
@@ -166,10 +166,11 @@ class Network:
     def __call__(self, images: ArrayLike) -> Array:
         """The network's output: (N,), or (N, classes)."""
         images = _as_array(images)
-        self.check_images(images.shape)
         if _is_traced(self, images) or is_on_devices(images):
+            self.check_images(images.shape)
             return _outputs(in_native_order(self), images)
-        return in_chunks(_first_outputs, on_device(self), np.asarray(images))
+        size = _checked_chunk_size(self, images.shape)
+        return in_chunks(_first_outputs, on_device(self), np.asarray(images), size)
 
     def features(self, images: ArrayLike) -> Array:
         """The whole last feature map, (N, h, w, k)."""
@@ -231,6 +232,17 @@ def check_network(net: object) -> None:
 
 
 _readied: WeakKeyDictionary[Network, tuple[list, Network]] = WeakKeyDictionary()
+_latest_calls: WeakKeyDictionary[Network, tuple[tuple, int]] = WeakKeyDictionary()
+
+
+def _checked_chunk_size(net: Network, shape: tuple[int, ...]) -> int:
+    """Check the images, unless the last call had the same, as a camera's frames do."""
+    call, (latest, size) = (shape, on_cpu()), _latest_calls.get(net, ((), 0))
+    if call != latest:
+        net.check_images(shape)
+        size = chunk_size(net.layers, (shape[1], shape[2]), shape[0])
+        _latest_calls[net] = call, size
+    return size
 
 
 def on_device(net: Network) -> Network:

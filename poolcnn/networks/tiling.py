@@ -61,9 +61,8 @@ def is_on_devices(images: Any) -> bool:
     return isinstance(images, jax.Array) and (not on_cpu() or len(images.devices()) > 1)
 
 
-def in_chunks(program: Callable[..., Array], net: Any, images: np.ndarray) -> Array:
+def in_chunks(program: Callable[..., Array], net: Any, images: np.ndarray, size: int) -> Array:
     """The results of `program(net, chunk, count)` for any number of images."""
-    size = _chunk_size(net.layers, shape_of(images), len(images))
     if size == len(images):
         return program(net, images, size).block_until_ready()  # before the caller changes them
     # Chunks that begin at an aligned image need no copy.
@@ -76,20 +75,22 @@ def in_chunks(program: Callable[..., Array], net: Any, images: np.ndarray) -> Ar
         with aligned_array((size, *images.shape[1:]), images.dtype) as staged:
             for part in share:
                 count = len(part)
-                if count < size or not is_aligned(part):
+                if count < size or (size > 1 and not is_aligned(part)):
                     staged[:count], part = part, staged
                     # The rest of the last tile is computed too, and should hold no old NaN.
                     staged[count : count + max(count, LARGEST_CPU_TILE)] = 0
                 results.append(np.asarray(program(net, part, count))[:count])
         return results
 
-    threads = thread_count(len(images) // size) if on_cpu() else 1
+    # Starting a thread takes as long as a chunk may, so each gets at least two.
+    threads = thread_count(len(images) // (2 * size)) if on_cpu() else 1
     shares = in_threads(run, [parts[first::threads] for first in range(threads)])
     results = [shares[index % threads][index // threads] for index in range(len(parts))]
     return jax.device_put(np.concatenate(results))
 
 
-def _chunk_size(layers: Sequence[Layer], image_shape: Shape, count: int) -> int:
+def chunk_size(layers: Sequence[Layer], image_shape: Shape, count: int) -> int:
+    """How many of these images one program should take."""
     values, enough = prod(largest_map(layers, image_shape)), _power_of_two(2 * count - 1)
     if not on_cpu():
         return min(_largest_tile(layers, image_shape), enough)
