@@ -99,6 +99,7 @@ class PoolCNNClassifier(ClassifierMixin, BaseEstimator):
         threshold_: What `with_threshold` has set, if anything.
         class_frequencies_: The share of each class that the probabilities assume.
         fingerprints_: Those of the training images, by which `evaluate` knows them again.
+        group_digests_: Hashes of the names of their groups, for the same purpose.
 
     Examples:
         >>> images, labels = poolcnn.datasets.shapes(200, seed=0)
@@ -116,6 +117,7 @@ class PoolCNNClassifier(ClassifierMixin, BaseEstimator):
     candidates_: list[dict[str, Any]]
     class_frequencies_: np.ndarray | None
     fingerprints_: Fingerprints
+    group_digests_: np.ndarray | None
     class_counts_: np.ndarray | None
     held_out_: HeldOut | None
     normal_: int | None
