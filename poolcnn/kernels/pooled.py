@@ -21,6 +21,7 @@ WINDOW = 2, 2
 def pooled(x: Array, w: Array, bias: Array | None, geometry: Geometry) -> Array:
     """The 2×2 maxima of `convolve`, or without a bias those of `correlate`."""
     operands = [x, w] if bias is None else [x, w, bias]
+    # The windows of a map with one row or column are no squares.
     is_thin = min(axis.outputs for axis in geometry) == 1
     return (_in_two_steps if is_thin else _pooled)(*operands, geometry=geometry, places=False)[0]
 
@@ -33,11 +34,9 @@ def _in_two_steps(
     x: Array, w: Array, bias: Any = None, *, geometry: Geometry, places: bool
 ) -> list[Array]:
     y = correlate(x, w, geometry) if bias is None else convolve(x, w, bias, geometry)
-    return (
-        maxima_and_places_of(y, geometry=_pooling(geometry))
-        if places
-        else [window_maxima(y, WINDOW)]
-    )
+    if places:
+        return maxima_and_places_of(y, geometry=_pooling(geometry))
+    return [window_maxima(y, WINDOW)]
 
 
 def _results(x: Any, w: Any, *_: Any, geometry: Geometry, places: bool) -> list[ShapeAndType]:
