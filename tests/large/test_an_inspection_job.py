@@ -28,8 +28,8 @@ def test_fit_reports_the_trade_the_mistakes_and_a_wrong_label(run, backbone):
     write_images("data/good", plates([None] * 30 + ["dot"], seed=1)[0])
     options = f"--backbone {backbone} --steps 300 --networks 1 --catch 1 --report page.html -o new"
     result = run("fit", "data", *options.split())
-    assert "Chose the best of the patches of tiny" in result.err
-    assert "looking for <b>bad" in result.err
+    assert "  View: the best of the patches of tiny" in result.err
+    assert "Looks for: <b>bad" in result.err
     assert "on 46 held-out images" in result.out
     assert re.search(r"\(in use\) +15 of 15 \(100.0%\) +\d\d.\d% to 100.0% +1 of 31 ", result.out)
     page = Path("page.html").read_text()
@@ -105,7 +105,7 @@ def test_options_that_cannot_work_are_explained(run, command, message):
 
 def test_info_opens_a_file_of_version_1(run):
     result = run("info", str(Path(__file__).parents[1] / "inputs/version_1/classifier.safetensors"))
-    assert "Reads: " in result.out
+    assert "View: " in result.out
     assert "no held-out predictions" in result.out
 
 

@@ -20,7 +20,7 @@ from ..model.threshold import HeldOut, suspicion
 from .matching import labels_for, match_labels
 from .overlays import Overlay, encoded
 from .scores import Evaluation, Scored
-from .summary import Part, describe_choice, describe_doubt, describe_evaluation, describe_tradeoffs
+from .summary import Part, describe_doubt, describe_evaluation, describe_members, describe_tradeoffs
 
 if TYPE_CHECKING:  # it imports all of fitting
     from .trial import Trial
@@ -73,20 +73,23 @@ def write_page(
     held_out: Scored | None = None,
 ) -> None:
     """`write_report` for a plain model. The other arguments are those of a `Trial`."""
-    body = _body(model, evaluation, part, scored, held_out)
+    body = [
+        "<h1>poolcnn report</h1>",
+        *map(_part, describe_doubt(model)),
+        *_results(model, evaluation, part, scored, held_out),
+        "<h2>The model</h2>",
+        *map(_part, describe_members(model)),
+    ]
     write_atomically(path, "\n".join([_HEAD, *body, "</html>\n"]).encode())
 
 
-def _body(
+def _results(
     model: Model,
     evaluation: Evaluation | None,
     part: str,
     scored: Scored | None,
     held_out: Scored | None,
 ) -> Iterator[str]:
-    yield "<h1>poolcnn report</h1>"
-    yield from map(_part, describe_doubt(model))
-    yield _element("p", f"The fit chose {describe_choice(model)}.")
     if not (evaluation and scored):
         yield _element("p", "No image could be held out, so there is nothing to report.")
         return

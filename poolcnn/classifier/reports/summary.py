@@ -6,7 +6,6 @@ import numpy as np
 
 from ..data.labelled import some
 from ..model.locating import locators
-from ..model.member import Member
 from ..model.model import Model
 from ..model.outliers import FEWEST_IMAGES
 from ..model.threshold import GUESSING, HeldOut, Tradeoff
@@ -29,29 +28,32 @@ class Table(NamedTuple):
 Part = str | Table  # a line of text, or a table
 
 
-def describe_choice(model: Model) -> str:
-    """How the model reads an image, in one line."""
-
-    def views(members: list[Member]) -> list[str]:
-        return [each.view.describe(model.preprocessing, each.networks[0]) for each in members]
-
-    words = []
-    if sought := views([each for each in model.members if not each.alarm]):
-        words.append(f"an average of {len(sought)} views: " * (len(sought) > 1) + "; ".join(sought))
-    if guards := [each for each in model.members if each.alarm]:
-        normal = model.classes.tolist()[guards[0].background or 0]
-        words.append(
-            f"a guard against all that is unlike {normal!r}: {' and '.join(views(guards))}"
-        )
-    if sought and (background := locators(model)[0].background) is not None:
-        words.append(f"looking for {some(np.delete(model.classes, background).tolist())}")
-        if len(model.classes) > 2:
-            words[-1] += f", without which an image is {model.classes.tolist()[background]!r}"
+def describe_members(model: Model) -> list[str]:
+    """How the model reads an image, with a line for each view and each guard."""
+    lines = []
+    for kind, is_guard in (("View", False), ("Guard", True)):
+        members = [each for each in model.members if bool(each.alarm) == is_guard]
+        for number, each in enumerate(members, 1):
+            name = f"{kind} {number}" if len(members) > 1 else kind
+            lines.append(f"{name}: {each.view.describe(model.preprocessing, each.networks[0])}")
+    names, aims = model.classes.tolist(), []
+    has_views = not all(each.alarm for each in model.members)
+    if has_views and (background := locators(model)[0].background) is not None:
+        aims.append(some(np.delete(model.classes, background).tolist()))
+        if len(names) > 2:
+            aims[-1] += f", without which an image is {names[background]!r}"
+    if guard := next((each for each in model.members if each.alarm), None):
+        aims.append(f"anything unlike {names[guard.background or 0]!r}")
+    if aims:
+        lines.append(f"Looks for: {', and '.join(aims)}")
     if used := dict.fromkeys(name for each in model.members for name in each.augmentations):
-        words.append(f"trained with {', '.join(used)}")
-    if len(model.networks) > 1:
-        words.append(f"{len(model.networks)} networks averaged")
-    return "; ".join(words)
+        lines.append(f"Augmentations: {', '.join(used)}")
+    return [*lines, f"Networks: {len(model.networks)}"]
+
+
+def describe_choice(model: Model) -> str:
+    """`describe_members` in one line."""
+    return "; ".join(describe_members(model))
 
 
 def describe_doubt(model: Model) -> list[Part]:
@@ -70,9 +72,10 @@ def describe_model(model: Model) -> list[Part]:
         parts.append(f"Trained on: {sizes}{describe_cap(model)}")
     parts += describe_unchecked(model)
     sides = next((each.scaled.shorter_sides for each in model.members if each.scaled), None)
-    sizes = f", with shorter sides of {sides[0]} to {sides[1]} pixels" if sides else ""
+    span = " to ".join(map(str, dict.fromkeys(sides or ())))
+    sizes = f", with a shorter side of {span} pixels" if sides else ""
     parts.append(f"Images: {describe_channels(channels)}{sizes}")
-    parts.append(f"Reads: {describe_choice(model)}")
+    parts += describe_members(model)
     parts.append(f"Trained weights: {sum(net.weight_count for net in model.networks):,}")
     if threshold := model.threshold:
         parts.append(
@@ -162,8 +165,8 @@ def describe_tradeoffs(model: Model, held: HeldOut | None, kind: str = "held-out
 
     others = some(np.delete(model.classes, normal).tolist())
     title = (
-        f"Catching {others} against false alarms on {model.classes.tolist()[normal]!r}, for "
-        f"{len(held.labels):,} {kind} images of {len(np.unique(held.specimens)):,} specimens:"
+        f"Defects caught ({others}) and false alarms ({model.classes.tolist()[normal]}), "
+        f"on {len(held.labels):,} {kind} images of {len(np.unique(held.specimens)):,} specimens:"
     )
     rows = [row(trade) for trade in held.tradeoffs(normal, present or 0.5)]
     return [
@@ -192,6 +195,7 @@ def _candidates(model: Model) -> list[Part]:
         return "-" if value is None else f"{value:.3g}" if isinstance(value, float) else value
 
     names = list(dict.fromkeys(name for row in model.candidates for name in row))
+    names.sort(key=lambda name: name != "view")  # only the first column is aligned left
     rows = [[cell(name, row.get(name)) for name in names] for row in model.candidates]
     return [Table("Candidates that were tried:", names, rows)] if rows else []
 

@@ -22,7 +22,7 @@ from ..model.threshold import index_of_normal
 from .evaluation import seen_in_training
 from .matching import match_labels
 from .scores import Evaluation, Scored, score_model
-from .summary import describe_channels, describe_choice, describe_unchecked, held_out_evaluation
+from .summary import describe_channels, describe_members, describe_unchecked, held_out_evaluation
 
 # Is told what is being done, and the share of it that is finished.
 Progress = Callable[[str, float], object]
@@ -121,7 +121,9 @@ def fit_and_evaluate(
         note("No error can be reported: each class needs a second specimen to hold one out.")
     for sentence in describe_unchecked(fitted.model_):
         note(sentence)
-    note(f"Chose {describe_choice(fitted.model_)}.")
+    note("The fit chose this model:")
+    for line in describe_members(fitted.model_):
+        note(f"  {line}")
     return Trial(fitted, evaluation, "test" if len(unseen) else "held-out", scored, held_out)
 
 
