@@ -29,6 +29,10 @@ MOST_PICTURES = 36  # in each section
 # A label is in doubt if a network that never saw the image gives it less than this probability.
 DOUBTFUL = 0.1
 _PICTURE_SIDE, _CLOSE_UP_SIDE = 480, 192
+_HOW_TO_READ = (
+    " The most confident mistakes come first. Each box is the window with the most evidence, as "
+    "the final model sees it."
+)
 
 _HEAD = """<!doctype html>
 <html lang="en">
@@ -42,12 +46,14 @@ body { font: 16px/1.5 system-ui, sans-serif; color: #1c2128; background: white;
        max-width: 72rem; margin: 2rem auto; padding: 0 1rem; overflow-wrap: anywhere; }
 h2 { margin-top: 2.5rem; border-bottom: 1px solid #d0d7de; }
 p { margin: 0.3rem 0; }
-table { border-collapse: collapse; margin: 1rem 0; font-variant-numeric: tabular-nums; }
+.table { overflow-x: auto; margin: 1rem 0; }
+table { border-collapse: collapse; font-variant-numeric: tabular-nums; overflow-wrap: normal; }
 th, td { padding: 0.2rem 0.8rem; text-align: right; border-bottom: 1px solid #d0d7de; }
 th:first-child, td:first-child { text-align: left; padding-left: 0; }
+@media (max-width: 40rem) { th, td { padding: 0.2rem 0.3rem; font-size: 0.85rem; } }
 img { max-width: 100%; }
-.cards { display: grid; grid-template-columns: repeat(auto-fill, minmax(20rem, 1fr)); gap: 1rem;
-         margin-top: 1rem; }
+.cards { display: grid; grid-template-columns: repeat(auto-fill, minmax(min(20rem, 100%), 1fr));
+         gap: 1rem; margin-top: 1rem; }
 figure { margin: 0; padding: 0.6rem; border: 1px solid #d0d7de; border-radius: 6px; }
 figure div { display: flex; gap: 0.5rem; height: 15rem; align-items: center;
              justify-content: center; }
@@ -108,20 +114,25 @@ def _results(
     yield "<h2>Mistakes</h2>"
     yield _element(
         "p",
-        f"{is_wrong.sum():,} of the {len(own):,} {part} images got a wrong label. The surest "
-        "mistakes come first. Each box is the finished model's winning window.",
+        f"{_count(is_wrong)} of the {len(own):,} {part} images got a wrong label."
+        + _HOW_TO_READ * bool(is_wrong.any()),
     )
     yield from _cards(model, scored, own, is_wrong)
     if held_out:
         own, _ = _judged(model, held_out)
+        in_doubt = own < DOUBTFUL
         yield "<h2>Likely wrong labels</h2>"
         yield _element(
             "p",
-            f"For {(own < DOUBTFUL).sum():,} of {len(own):,} held-out training images, a network "
-            f"that had not seen them gave their label a probability below {DOUBTFUL}. Check these "
-            "first.",
+            "A label is in doubt if networks that never saw the image give it a probability below "
+            f"{DOUBTFUL}. {_count(in_doubt)} of the {len(own):,} held-out training images had such "
+            f"a label.{' Check these first.' * bool(in_doubt.any())}",
         )
-        yield from _cards(model, held_out, own, own < DOUBTFUL)
+        yield from _cards(model, held_out, own, in_doubt)
+
+
+def _count(chosen: np.ndarray) -> str:
+    return f"{chosen.sum():,}" if chosen.any() else "None"
 
 
 def _judged(model: Model, scored: Scored) -> tuple[np.ndarray, np.ndarray]:
@@ -179,7 +190,7 @@ def _part(part: Part) -> str:
     lines = [[_element("th", name) for name in part.header]]
     lines += [[_element("td", cell) for cell in row] for row in part.rows]
     rows = "".join(f"<tr>{''.join(cells)}</tr>" for cells in lines)
-    return f"{_element('p', part.title)}<table>{rows}</table>"
+    return f'{_element("p", part.title)}<div class="table"><table>{rows}</table></div>'
 
 
 def _picture(picture: Image.Image, description: str) -> str:
