@@ -26,7 +26,7 @@ def check(
     ] = 2,
     seed: Annotated[int, typer.Option(min=0, help="Another seed gives other cases.")] = 0,
 ) -> None:
-    """Check the paper's lemmas on generated cases. The exit status is 1 if one fails."""
+    """Without a command, check the paper's lemmas on generated cases, and exit 1 if one fails."""
     if context.invoked_subcommand:
         return
     from .checks import runner, table

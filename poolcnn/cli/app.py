@@ -42,7 +42,7 @@ Unlike = Annotated[
     bool, Option("--unlike", help="Add a column that is 1 for an image unlike any in training.")
 ]
 Paths = Annotated[
-    list[Path], Argument(metavar="PATH...", help="Images, folders of images, or .npz files.")
+    list[Path], Argument(metavar="PATH", help="Images, folders of images, or .npz files.")
 ]
 Probability = Annotated[
     float | None,
@@ -120,7 +120,7 @@ def _options(
 def fit(
     data: Annotated[
         list[Path] | None,
-        Argument(metavar="DATA...", help=f"{_DATA} Several are joined. Default: built-in shapes."),
+        Argument(metavar="DATA", help=f"{_DATA} Several are joined. Default: built-in shapes."),
     ] = None,
     output: Annotated[
         Path | None, Option("--output", "-o", metavar="MODEL", help="Save the model here.")
@@ -141,8 +141,9 @@ def fit(
         str | None,
         Option(
             metavar="SIDE|HxW",
-            help="Resize each image to this many pixels and classify it whole. Default: its own "
-            "size, but at least 16; above 64, it is also searched window by window.",
+            help="Resize each image's longer side to this many pixels, and classify it whole. "
+            "Default: its own size, from 16 to 64; larger images are also searched window by "
+            "window.",
         ),
     ] = None,
     scale: Annotated[
@@ -178,8 +179,8 @@ def fit(
         Option(
             metavar="N",
             min=1,
-            help="The most networks in the ensemble. Below 8 it has no anomaly detectors. "
-            "Default: 8, and more for large images.",
+            help="The most networks in the ensemble. Below 8 it has no guards (anomaly "
+            "detectors). Default: 8, and more for large images.",
         ),
     ] = None,
     seed: Annotated[
@@ -254,7 +255,12 @@ def locate(
         Path | None, Option(metavar="FOLDER", help="Save each image here with its label and box.")
     ] = None,
     every_place: Annotated[
-        bool, Option("--all", help="Print a row for each suspect place or flagged image.")
+        bool,
+        Option(
+            "--all",
+            help="Print a row for each place over the threshold and for each image unlike any in "
+            "training, and none for an image that passes.",
+        ),
     ] = False,
     unlike: Unlike = False,
 ) -> None:
