@@ -20,7 +20,8 @@ def wholes(name: str, values: Any, count: int) -> tuple[int, ...]:
     """Return `count` positive ints, or raise a ValueError that names the argument."""
     if not hasattr(values, "__len__") or len(values) != count:
         raise ValueError(
-            f"{name} must hold {count} whole numbers, got {values!r}; try {name}={(1,) * count}"
+            f"{name} must hold {count} whole number{'s' * (count != 1)}, got {values!r}; "
+            f"try {name}={(1,) * count}"
         )
     return tuple(whole(f"{name}[{index}]", value) for index, value in enumerate(values))
 

@@ -243,3 +243,11 @@ def test_an_archive_past_the_limit_is_not_unpacked(tmp_path, monkeypatch):
     np.savez_compressed(tmp_path / "a.npz", x=np.zeros((2, 99, 99)), y=[0, 1])
     with pytest.raises(ValueError, match="unpacks to more than the limit"):
         read_data(tmp_path / "a.npz")
+
+
+def test_an_object_with_photos_in_two_classes_is_one_group(tmp_path):
+    names = [f"{kind}/part{n}/{kind}{n}.png" for kind in ("defect", "good") for n in range(5)]
+    data = read_data(touch(tmp_path, *names))
+    assert data.test is None
+    assert data.train.labels.tolist() == ["defect"] * 5 + ["good"] * 5
+    assert data.train.groups.tolist() == [f"part{n}" for n in range(5)] * 2

@@ -9,7 +9,7 @@ from ...endings import is_image_name
 from .cells import own_group
 from .columns import Wanted
 from .folder_tables import exported_parts, groups_in, overrules_folders, read_tables, tables_in
-from .labelled import Data, Labelled, left_out, some
+from .labelled import NORMAL_NAMES, Data, Labelled, left_out, some
 from .listing import entries, images_among, notes_on_other_files, walk
 from .parts import testing_names, training_names
 from .subfolders import subfolder_groups
@@ -30,7 +30,9 @@ def read_folder(given: Path, wanted: Wanted) -> Data:
         if lone.name == wanted.normal and not tables_in((folder,), files):
             folder = lone.parent  # it is a class, and no wrapper
     places = _places(folder, images, files)
-    train_name, test_names = _part_names(folder, places, exported_parts(folder, files))
+    train_name, test_names = _part_names(
+        folder, places, exported_parts(folder, files), wanted.normal
+    )
     root = folder / (train_name or "")
     train = _classes(places, train_name)
     if not train_name:
@@ -92,7 +94,9 @@ def _places(folder: Path, images: list[Path], files: list[Path]) -> Places:
     return places
 
 
-def _part_names(folder: Path, places: Places, exported: set[str]) -> tuple[str | None, list[str]]:
+def _part_names(
+    folder: Path, places: Places, exported: set[str], normal: str | None
+) -> tuple[str | None, list[str]]:
     """Among the top folders, the training part if there is one, and the test parts."""
     held: dict[str, set[str]] = {}
     for place in filter(None, places.values()):
@@ -107,7 +111,9 @@ def _part_names(folder: Path, places: Places, exported: set[str]) -> tuple[str |
         return same or {first, second} <= exported
 
     pairs = combinations(held, 2) if len(held) <= _MOST_PARTS else ()
-    has_parts = any(are_alike(*pair) for pair in pairs)
+    # No part is called good. Beside it, subfolders of equal names are specimens.
+    has_normal = any(name == normal or name.lower() in NORMAL_NAMES for name in held)
+    has_parts = not has_normal and any(are_alike(*pair) for pair in pairs)
     if len(trains) == 1:
         (train,) = trains
         alike = [name for name in unnamed if held[name] & held[train] or name in exported]
@@ -120,7 +126,7 @@ def _part_names(folder: Path, places: Places, exported: set[str]) -> tuple[str |
         raise ValueError(
             f"{folder}: {', '.join(held)} look like parts of one data set, but their names do not "
             "tell which is for training. Rename them to train and test, or give each as a source "
-            "of its own. If they are the classes, list the images in a CSV file."
+            "of its own. If they are the classes, list the images in a CSV file and give that."
         )
     # Beside car/ and bus/, train/ is a class. So is test/, unless it holds a car/ or a bus/.
     return None, [test for test in tests if held[test] & (set(held) - set(tests))]

@@ -5,6 +5,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
+NORMAL_NAMES = ("good", "ok", "normal")
+
 
 @dataclass(frozen=True, eq=False)
 class Labelled:

@@ -20,8 +20,8 @@ def subfolder_groups(
             below.setdefault(label, {})[image] = places[image][start:]
         for label, rests in below.items():
             for level in range(1, max(map(len, rests.values())) + 1):
-                # Named from the class down, so that a model knows a specimen wherever it lies.
-                found = {i: "/".join((label, *at[:level])) for i, at in rests.items() if at}
+                # Named without its class and part, since one object may have photos in several.
+                found = {i: "/".join(at[:level]) for i, at in rests.items() if at}
                 if len(set(found.values())) >= _ENOUGH:
                     groups |= found
                     break
@@ -30,7 +30,7 @@ def subfolder_groups(
     notes = []
     if groups:
         notes.append(
-            f"The images in one subfolder of a class, such as {min(groups.values())}, stay on one "
+            f"The images in subfolders of one name, such as {min(groups.values())}, stay on one "
             'side of every split; --group "" turns this off.'
         )
     if few:

@@ -4,9 +4,9 @@ from typing import Any
 
 import numpy as np
 
+from ..data.labelled import NORMAL_NAMES
 from ..model.threshold import UNUSUAL, index_of_normal
 
-NORMAL_NAMES = ("good", "ok", "normal")
 CLEAR_MAJORITY = 0.6
 
 
