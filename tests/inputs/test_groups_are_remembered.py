@@ -83,4 +83,4 @@ def test_a_subfolder_is_the_same_group_wherever_its_class_lies(tmp_path):
             tmp_path / root, *(f"{label}/{label}{part}/a.png" for label in "xy" for part in parts)
         )
     old, new = (read_data(tmp_path / root).train.groups for root in ("old", "new"))
-    assert new[are_known(new, group_digests(old))].tolist() == ["x/x3", "x/x4", "y/y3", "y/y4"]
+    assert new[are_known(new, group_digests(old))].tolist() == ["x3", "x4", "y3", "y4"]

@@ -103,7 +103,7 @@ def test_locating_needs_nothing_of_training(sorter, tmp_path):
     program = (
         "import sys, pathlib, poolcnn.cli.applying as commands;"
         "commands.enable_compilation_cache = lambda: None;"
-        "commands.run_locate(pathlib.Path(sys.argv[1]), [pathlib.Path(sys.argv[2])], None, False);"
+        "commands.run_locate(pathlib.Path(sys.argv[1]), [pathlib.Path(sys.argv[2])], None, 0, 0);"
         "print({'flax', 'optax', 'sklearn', 'torch'} & set(sys.modules))"
     )
     command = [sys.executable, "-c", program, tmp_path / "model", tmp_path / "dot.png"]
