@@ -69,7 +69,7 @@ def correlation(
         [outer[0], *sorted(outer[1:], key=longest), inner, *sorted(terms, key=longest)]
     )
     adds = yields == WEIGHTS or lane_loop in terms
-    options, tasks = (*_block(int(plan.counts[:, 3].max())), adds), plan.task_count()
+    options, tasks = (*register_block(int(plan.counts[:, 3].max())), adds), plan.task_count()
     # A map is too large for each task to add into a copy of its own.
     tasks = 1 if adds and yields != WEIGHTS else tasks
     return launch(_products, options, plan, operands, ordered, sums=adds, tasks=tasks)[0]
@@ -85,11 +85,9 @@ def matrix_product(a: Any, b: Array) -> Array:
         *once,
         (terms, [1, columns, 0]),
     ]
-    plan, buffers = (
-        Plan.of([0] * 3, loops).vectorized(3),
-        map(Buffer, (a.shape, b.shape, (rows, columns))),
-    )
-    return launch(_products, (*_block(2), False), plan, [a, b], list(buffers), tasks=1)[0]
+    plan = Plan.of([0] * 3, loops).vectorized(3)
+    buffers = [Buffer(a.shape), Buffer(b.shape), Buffer((rows, columns))]
+    return launch(_products, (*register_block(2), False), plan, [a, b], buffers, tasks=1)[0]
 
 
 def _buffers(
@@ -131,7 +129,7 @@ def _plan(buffers: list[Buffer], geometry: Geometry, by: int, roles: list[int]) 
     return Plan.of(starts[:, roles], [(count, strides[..., roles]) for count, strides in loops])
 
 
-def _block(seconds: int) -> tuple[int, int]:
+def register_block(seconds: int) -> tuple[int, int]:
     """How many p and q a block has: as many as fill the registers, with q in equal blocks."""
     registers = machine.vectors().registers
     blocks = -(-seconds // (registers // 8))

@@ -19,6 +19,7 @@ from .calls import IMAGES_LAST, Buffer, launch
 from .code import INT, Value, Variable
 from .pieces import Piece
 from .plans import Plan
+from .products import register_block
 
 # The loops with which every plan of squares begins. The two after the positions go through the part
 # of a patch that lies inside the input, and the next two through that of the square. The two last
@@ -96,7 +97,7 @@ def correlation(
     else:
         plan = plan.with_widths(1, *[lanes] * len(ending.roles[1:]))
     plan, tasks = shared_out(plan, 4 * w.size // lanes)
-    width = even_block(-(-outputs // lanes), machine.vectors().registers // 8)
+    _, width = register_block(-(-outputs // lanes))
     options = taps, channels, int(source.strides[0]) * (channels > 1), width, ending
     return launch(_plain, options, plan, operands, ending.buffers(source, operands, y), tasks=tasks)
 
@@ -137,11 +138,6 @@ def shared_out(plan: Plan, work: int) -> tuple[Plan, int]:
     squares = int(plan.counts[:, POSITIONS].prod(axis=1).sum())
     tasks = plan.task_count(3 * squares * work)  # loads and stores take longer than the products
     return plan.blocked(POSITIONS, -(-squares // tasks)).merged(*POSITIONS[1:]), tasks
-
-
-def even_block(count: int, most: int) -> int:
-    """The size of the fewest equal blocks of at most `most` that hold this many."""
-    return -(-count // -(-count // most))
 
 
 def _runs(axis: Axis, lead: int) -> Iterator[tuple[int, ...]]:

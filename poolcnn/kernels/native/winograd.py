@@ -27,7 +27,7 @@ from . import machine
 from .calls import CHANNELS_LAST, Buffer, launch
 from .code import FLOAT, Value, Variable
 from .pieces import Cursor, Piece
-from .products import matrix_product
+from .products import matrix_product, register_block
 from .squares import (
     OUT_CHANNEL,
     PATCH,
@@ -41,7 +41,6 @@ from .squares import (
     X,
     Y,
     channel_blocks,
-    even_block,
     plan_of,
     shared_out,
 )
@@ -67,7 +66,7 @@ MIXINGS = {
 }
 SCRATCH = 4  # a fifth role
 IN_VECTOR, IN_LANE, ENTRY = range(OUT_CHANNEL + 1, OUT_CHANNEL + 4)
-MOST_SLOTS, GRADIENT_SLOTS = 8, 24
+GRADIENT_SLOTS = 24
 UNROLLED = 4  # input channels in one round of the innermost loop
 # With fewer, the mixing costs more than it saves.
 FEWEST_CHANNELS, FEWEST_SQUARES = 8, 16
@@ -94,9 +93,8 @@ def correlation(
     x, w, *bias = operands
     taps, _, channels, outputs = w.shape
     mixed = matrix_product(_filter_mixing(taps), w.reshape(taps**2, -1))
-    registers, lanes = machine.vectors().registers, machine.lanes_for(outputs)
-    width = even_block(-(-outputs // lanes), registers // 8)
-    slots, in_lanes = min((registers - width - 1) // width, MOST_SLOTS), gcd(channels, lanes)
+    lanes = machine.lanes_for(outputs)
+    (slots, width), in_lanes = register_block(-(-outputs // lanes)), gcd(channels, lanes)
     source, y = Buffer(x.shape, CHANNELS_LAST), Buffer(shape, CHANNELS_LAST)
     loops, roles = _loops(w.shape, in_lanes, lanes, slots), [*ending.roles, SCRATCH]
     plan = plan_of(geometry, source, y, loops, roles, pools=ending.pools, lead=lead)
